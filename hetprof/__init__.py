@@ -1,0 +1,1 @@
+"""Infer user attributes from behaviour logs."""

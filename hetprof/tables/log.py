@@ -1,0 +1,52 @@
+"""A behaviour log as checked, numbered tables."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+DEFAULT_EVENT_TYPE = "event"
+
+
+@dataclass(frozen=True)
+class Log:
+    """Users, items and locations are numbered in the byte order of their ids, so ties by number are ties by id.
+
+    Sessions are sorted by user, then time. Events are sorted by session, then time, item, type and weight.
+    """
+
+    user_ids: pa.Array
+    """large_string: everyone in the events or the links."""
+    items: pa.Table
+    """Every item in the events or the items table: `item_id`, `title` if given, then the attributes.
+    Text is large_string (several categories joined by "|"), quantities are float64, and empty cells are null."""
+    locations: pa.Table
+    """Every location in the events or the locations table: `location_id`, then whichever were given of
+    `country`, `region`, `city`, `timezone` (large_string), `latitude` and `longitude` (float64)."""
+    event_types: list[str]
+    """Sorted. Events without a type have DEFAULT_EVENT_TYPE."""
+
+    user_sessions: np.ndarray
+    """int64 offsets: user u owns sessions user_sessions[u] up to user_sessions[u + 1]."""
+    session_events: np.ndarray
+    """int64 offsets of each session's events."""
+    session_time: np.ndarray
+    """datetime64[s]: the local time of the first event, NaT if unknown."""
+    session_location: np.ndarray
+    """int32: the location of the first event, -1 if unknown."""
+
+    event_item: np.ndarray
+    """int32"""
+    event_type: np.ndarray
+    """int16"""
+    event_weight: np.ndarray | None
+    """float32, 0 or more; None where the log has no weights."""
+
+    links: np.ndarray | None
+    """int32, shape (2, links): each undirected link once, the smaller user first, sorted, without self-links.
+    None where no links table was given."""
+
+    @property
+    def user_events(self) -> np.ndarray:
+        """Offsets of each user's events."""
+        return self.session_events[self.user_sessions]
