@@ -1,0 +1,145 @@
+"""Dates and times written as text or numbers -> microseconds, in the one format that fits a column."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.errors import InputError
+from hetprof.tables.numbers import as_numbers
+from hetprof.tables.schema import UNIX_FORMATS
+from hetprof.tables.values import Coded, mask
+
+NO_TIME = np.iinfo(np.int64).min
+"""NaT as an integer; it sorts first."""
+NO_ZONE = np.iinfo(np.int32).min
+SECOND = 1_000_000
+
+_ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?"
+_DATE_CLOCK_ZONE = (
+    r"(?i)^(?P<date>.+?)(?:(?:T|,?\s+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
+    rf"[\s\pZ]*(?P<half>[AP]M)?\s*(?P<zone>{_ZONE})?(?: UTC)?)?$"
+)
+_DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"]
+_DATE_FORMATS += [f"%d %{month} %{year}" for month in "bB" for year in "Yy"] + ["%b %d %Y", "%B %d %Y", "%Y %b %d"]
+_COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_UNIX_RANGE = (1e8, 4.2e9)
+"""In seconds, 1973 to 2103: narrow enough that a number fits one unit at most."""
+
+
+@dataclass(frozen=True)
+class Times:
+    clock: np.ndarray
+    """int64 microseconds since 1970 on the clock as written; NO_TIME for a cell that is no time."""
+    offset: np.ndarray | None = None
+    """int32 seconds by which that clock is ahead of UTC, NO_ZONE if it does not say. None if no cell says."""
+    date_order: str | None = None
+
+
+class AmbiguousDates(InputError):
+    """Day and month could be either way round."""
+
+
+def order_of(time_format: str) -> str:
+    """Such as "dmy"."""
+    return "".join(re.findall("%-?([dmy])", time_format.replace("%Y", "%y")))
+
+
+def parse_with_format(text: pa.Array, time_format: str) -> Times:
+    if time_format in UNIX_FORMATS:
+        return _unix(as_numbers(text, ".", "the timestamps"), UNIX_FORMATS[time_format])
+    time_format = re.sub("(?<!%)Z$", "%z", time_format)
+    try:
+        parsed = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=True)
+    except (ValueError, re.error) as error:
+        raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}.") from None
+    utc = parsed.to_numpy("datetime64[us]").view(np.int64)
+    if "%z" not in time_format.lower():
+        return Times(utc)
+    offset = _offsets(pc.extract_regex(text, r".*(?P<zone>[+-]\d\d:?\d\d)\b").flatten()[0].fill_null("Z"))
+    return Times(np.where(utc == NO_TIME, NO_TIME, utc + offset.astype(np.int64) * SECOND), offset)
+
+
+def parse_numbers(numbers: np.ndarray) -> Times:
+    """Dates such as 20240131, or Unix time in the unit that gives a likely year."""
+    typical = np.nanmedian(numbers) if not np.isnan(numbers).all() else 0
+    digits = f"{typical:.0f}"
+    if len(digits) in _COMPACT_FORMATS and digits.startswith(("19", "20")):
+        return parse_with_format(pa.array([f"{number:.0f}" for number in numbers]), _COMPACT_FORMATS[len(digits)])
+    unit = next((unit for unit in (1e6, 1e3, 1) if typical * unit < _UNIX_RANGE[1] * SECOND), 1e-3)
+    seconds = numbers * (unit / SECOND)
+    return _unix(np.where((_UNIX_RANGE[0] <= seconds) & (seconds < _UNIX_RANGE[1]), numbers, np.nan), unit)
+
+
+def _unix(numbers: np.ndarray, unit: float) -> Times:
+    micros = np.round(numbers * unit)
+    known = np.abs(micros) < 2e17  # the year 8300
+    return Times(np.where(known, micros, NO_TIME).astype(np.int64), np.zeros(len(numbers), np.int32))
+
+
+def parse_text(text: pa.Array, date_order: str | None, where: str) -> Times:
+    """A date, perhaps a clock time, and perhaps a zone. `date_order` settles dates that fit two orders."""
+    date, *numbers, half, zone = pc.extract_regex(text, _DATE_CLOCK_ZONE).flatten()
+    hour, minute, second = (
+        np.asarray(pc.replace_substring(pc.utf8_lpad(part.fill_null(""), 1, "0"), ",", ".").cast(pa.float64()))
+        for part in numbers
+    )
+    morning, afternoon = (mask(pc.starts_with(half, letter, ignore_case=True)) for letter in "ap")
+    hour = hour + 12 * (afternoon & (hour < 12)) - 12 * (morning & (hour == 12))
+    dates = Coded.of(date)
+    days, date_order = _parse_dates(dates.values.to_pylist(), date_order, where)
+    day = dates.spread(days, NO_TIME)
+    clock = day + np.round((3600 * hour + 60 * minute + second) * SECOND).astype(np.int64)
+    return Times(np.where((day == NO_TIME) | (hour > 24), NO_TIME, clock), _offsets(zone), date_order)
+
+
+def _offsets(zones: pa.Array) -> np.ndarray:
+    def seconds(zone: str) -> int:
+        match = re.search(r"([+-])(\d\d??):?(\d\d)?$", zone)
+        if not match:
+            return 0 if zone else NO_ZONE
+        return int(f"{match[1]}1") * (3600 * int(match[2]) + 60 * int(match[3] or 0))
+
+    coded = Coded.of(zones)
+    return coded.spread(np.array([seconds(zone) for zone in coded.values.to_pylist()], np.int32), NO_ZONE)
+
+
+def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[np.ndarray, str | None]:
+    """The midnights, and the order of day and month if it was in question."""
+    words = [re.sub(r"[\s/.,年月日-]+", " ", date).strip() for date in dates]
+    if sum(bool(re.fullmatch(r"\S+ \S+ \S+", date)) for date in words) > 200_000:  # over five centuries: not dates
+        return np.full(len(dates), NO_TIME), None
+    readings = {form: np.array([_midnight(date, form) for date in words], np.int64) for form in _DATE_FORMATS}
+    readable = np.any([days != NO_TIME for days in readings.values()], axis=0)
+    if not readable.any():
+        return np.full(len(dates), NO_TIME), None
+    fitting = {form: days for form, days in readings.items() if (days[readable] != NO_TIME).all()}
+    if not fitting:
+        best = max(readings.values(), key=lambda days: (days != NO_TIME).sum())
+        one, other = dates[(best != NO_TIME).argmax()], dates[(readable & (best == NO_TIME)).argmax()]
+        raise InputError(
+            f"No one date format fits {where}, which has both {one!r} and {other!r}. Write its dates one way, "
+            "or give --time-format, and those that do not fit it are counted and kept without a time."
+        )
+    if date_order is None and all("." in date for date in np.array(dates)[readable]):
+        date_order = "dmy"  # no country writes the month first with dots
+    form = next((form for form in fitting if order_of(form) == date_order), next(iter(fitting)))
+    differs = np.any([days != fitting[form] for days in fitting.values()], axis=0)
+    if differs.any() and order_of(form) != date_order:
+        example = dates[differs.argmax()]
+        mark = next((mark for mark in "/-." if mark in example), " ")
+        options = " or ".join(f"--time-format '{form.replace(' ', mark)}'" for form in fitting)
+        raise AmbiguousDates(f"In {where}, {example!r} could have the day or the month first. Give {options}.")
+    in_question = "%m" in form and not form.startswith("%Y") and (len(fitting) == 1 or differs.any())
+    return fitting[form], order_of(form) if in_question else None
+
+
+def _midnight(date: str, form: str) -> int:
+    try:
+        return int(np.datetime64(datetime.strptime(date, form), "us").astype(np.int64))
+    except ValueError:
+        return NO_TIME

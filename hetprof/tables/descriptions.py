@@ -1,0 +1,91 @@
+"""The items and locations tables: one row for each id, whatever the file repeats."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.tables.numbers import as_numbers, looks_numeric
+from hetprof.tables.schema import Kind, time_zone
+from hetprof.tables.table import Table
+from hetprof.tables.values import TEXT, Coded, as_text, take
+
+_DEGREES = {"latitude": 90, "longitude": 360}
+
+
+@dataclass(frozen=True)
+class Descriptions:
+    """The rows of a table as they were given."""
+
+    ids: Coded
+    columns: dict[str, pa.Array | pa.ChunkedArray]
+
+    def per_id(self, id_column: str) -> pa.Table:
+        """One row for each of `ids.values`. Where an id has several values, the commonest is kept."""
+        codes, size = self.ids.codes, len(self.ids.values)
+        repeats = np.bincount(codes[codes >= 0]).max(initial=0) > 1
+        columns = {id_column: self.ids.values}
+        for name, cells in self.columns.items():
+            owners, cells = _commonest(codes, cells) if repeats else (codes, cells)
+            rows = np.full(size + 1, -1)  # the spare entry takes the rows without an id
+            rows[owners] = np.arange(len(owners))
+            columns[name] = take(cells, rows[:-1])
+        return pa.table(columns)
+
+
+def _commonest(owners: np.ndarray, cells: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.ChunkedArray]:
+    pairs = pa.table({"owner": owners, "cell": cells}).drop_null()
+    counts = pairs.group_by(["owner", "cell"], use_threads=False).aggregate([([], "count_all")])
+    counts = counts.sort_by([("owner", "ascending"), ("count_all", "descending"), ("cell", "ascending")])
+    distinct, first = np.unique(counts["owner"].to_numpy(), return_index=True)
+    return distinct, counts["cell"].take(first)
+
+
+def attribute_kind(items: Table, column: str) -> Kind | None:
+    """Fractional numbers are quantities, and anything else is a category. None for an empty column."""
+    text = items.coded(column, lambda values, _: as_text(values)).values
+    if not looks_numeric(text):
+        return "category" if len(text) else None
+    numbers = as_numbers(items.codes(column).values, ".", column)
+    return "number" if (numbers % 1 > 0).any() else "category"
+
+
+def read_items(items: Table, kinds: dict[str, Kind]) -> Descriptions:
+    ids = items.ids("item_id")
+    items.identified(ids)
+    columns = {"title": items.text("title")} if "title" in items else {}
+    for name, kind in kinds.items():
+        columns[name] = _quantities(items, name) if kind == "number" else _categories(items, name)
+    return Descriptions(ids, columns)
+
+
+def read_locations(locations: Table) -> Descriptions:
+    ids = locations.ids("location_id")
+    locations.identified(ids)
+    columns = {name: locations.codes(name).cells() for name in ("country", "region", "city") if name in locations}
+    if "timezone" in locations:
+        zones = locations.codes("timezone")
+        columns["timezone"] = take(
+            pa.array([time_zone(name).key for name in zones.values.to_pylist()], TEXT), zones.codes
+        )
+    for name, limit in _DEGREES.items():
+        if name in locations:
+            columns[name] = _quantities(locations, name, limit)
+    return Descriptions(ids, columns)
+
+
+def _quantities(table: Table, column: str, limit: float = np.inf) -> pa.Array:
+    numbers, unreadable = table.numbers(column)
+    unusable = unreadable | (np.abs(numbers) > limit)
+    wanted = "a number" if limit == np.inf else f"a number from -{limit} to {limit}"
+    table.reject(unusable, f"kept without their {column}, which is not {wanted}", "Write it without units or symbols.")
+    return pa.array(numbers, mask=unusable | np.isnan(numbers))
+
+
+def _categories(items: Table, column: str) -> pa.Array:
+    coded = items.codes(column)
+    values = pc.utf8_trim(pc.replace_substring_regex(coded.values, r"\s*\|[\s|]*", "|"), "|")
+    # Each file format has its own letter case for these.
+    booleans = pc.match_substring_regex(values, "^(true|false)$", ignore_case=True)
+    return take(as_text(pc.if_else(booleans, pc.utf8_capitalize(values), values)), coded.codes)

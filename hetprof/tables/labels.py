@@ -1,0 +1,104 @@
+"""The users table: one row of labels for each user."""
+
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetprof.errors import InputError
+from hetprof.messages import logger
+from hetprof.tables.columns import find_column
+from hetprof.tables.rejections import Rejections
+from hetprof.tables.schema import Schema
+from hetprof.tables.sources import Source
+from hetprof.tables.table import Table
+from hetprof.tables.values import PLACEHOLDERS, Coded
+
+
+def read_labels(source: Source, schema: Schema, columns: list[str] | None = None) -> pd.DataFrame:
+    """Labels as text, NA where there is none, indexed by sorted `user_id`.
+
+    Without `columns`, they are those that the schema names if the table has them all, else all its other columns.
+    """
+    schema.check()
+    rejections = Rejections()
+    users = Table.open("users", source, schema, rejections)
+    if columns is None and schema.labels and all(map(users.spelling, schema.labels)):
+        columns = schema.labels
+    names = label_columns(users, columns, shared=users.holds_events())
+    inputs = [column for table in schema.flat_tables for column in schema.columns[table].values()]
+    if schema.flat_tables:
+        inputs += schema.columns["events"].values()
+    if "items" in schema.flat_tables:
+        inputs += schema.attribute_kinds
+    for name in names:
+        if find_column(inputs, [name]):
+            raise InputError(
+                f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare again without it."
+            )
+    labels = labels_of(users, names, named=columns is not None)
+    rejections.warn()
+    return labels
+
+
+def label_columns(users: Table, named: list[str] | None, shared: bool) -> list[str]:
+    """The labels as the header spells them. `shared` says that the file is another table too."""
+    others = users.other_columns()
+    if named is None and shared:
+        raise InputError(
+            f"The users table, {users.parts[0].name}, holds another table too, so name its labels with --label. "
+            f"Its other columns are: {', '.join(others) or 'none'}."
+        )
+    for name in named or []:
+        if not find_column(others, [name]):
+            raise (
+                InputError(f"{name!r} is the user id, not a label.") if users.spelling(name) else users.no_column(name)
+            )
+    return others if named is None else list(dict.fromkeys(find_column(others, [name]) or name for name in named))
+
+
+def labels_of(users: Table, columns: list[str], named: bool) -> pd.DataFrame:
+    """A column without a single label is left out, unless it was named."""
+    users.load(columns)
+    ids = users.ids("user_id")
+    users.identified(ids)
+    labels = {name: _one_per_user(name, ids, users.codes(name), users.schema.missing) for name in columns}
+    return labels_frame(ids.values, {name: cells for name, cells in labels.items() if named or pd.notna(cells).any()})
+
+
+def labels_frame(user_ids: pa.Array, labels: dict[str, np.ndarray]) -> pd.DataFrame:
+    # pandas 2 would turn None into "None" if asked for str.
+    text = pd.Series(["text"]).dtype
+    return pd.DataFrame(labels, index=pd.Index(user_ids.to_pandas(), dtype=text, name="user_id"), dtype=text)
+
+
+def _one_per_user(column: str, users: Coded, labels: Coded, missing: list[str]) -> np.ndarray:
+    spellings = np.array([unicodedata.normalize("NFC", value) for value in labels.values.to_pylist()], object)
+    folded = np.array([_fold(spelling) for spelling in spellings], object)
+    no_label = {_fold(value) for value in missing}
+    is_label = np.array([value not in no_label for value in folded], bool)
+    for spelling in spellings[is_label & np.isin(folded, PLACEHOLDERS)][:1]:
+        logger.warning(
+            f"{spelling!r} is read as a value of {column}. If it means no label, give --missing {spelling!r}."
+        )
+
+    rows = (users.codes >= 0) & labels.spread(is_label, False)
+    user, label = np.divmod(np.unique(users.codes[rows].astype(np.int64) << 32 | labels.codes[rows]), 1 << 32)
+    repeats = np.flatnonzero(user[1:] == user[:-1])
+    clashes = repeats[folded[label[repeats]] != folded[label[repeats + 1]]]
+    if len(clashes):
+        at, count = clashes[0], len(set(user[clashes]))
+        raise InputError(
+            f"The user {users.values[user[at]].as_py()!r} has two values of {column}: {spellings[label[at]]!r} and "
+            f"{spellings[label[at + 1]]!r} (users with this fault: {count:,}). Keep one value for each user, or give "
+            "--missing for a value that means no label."
+        )
+    cells = np.full(len(users.values), None, object)
+    labelled, first = np.unique(user, return_index=True)
+    cells[labelled] = spellings[label[first]]
+    return cells
+
+
+def _fold(value: str) -> str:
+    return unicodedata.normalize("NFC", value).strip().casefold().removesuffix(".0")

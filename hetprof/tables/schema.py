@@ -1,0 +1,134 @@
+"""How the tables are read: the user's options, and what the first reading settled."""
+
+import io
+import re
+from datetime import timedelta
+from typing import Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+from pydantic import BaseModel, ConfigDict
+
+from hetprof.errors import InputError, unknown
+from hetprof.tables.columns import STANDARD
+
+Kind = Literal["category", "number"]
+UNIX_FORMATS = {"unix": 1_000_000, "unix-ms": 1_000}
+"""Time formats that count from 1970, with the microseconds in their unit."""
+_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400}
+_SECONDS["day"] = _SECONDS["d"]
+
+
+class Schema(BaseModel):
+    """`read_tables` returns a copy with the fields from `columns` down filled in; `read_request` replays it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    map: dict[str, str] = {}
+    """Standard name -> the user's column. A key such as "users.user_id" holds for one table only."""
+    labels: list[str] | None = None
+    attributes: list[str] | None = None
+    """Column names, each perhaps followed by ":number" or ":category"."""
+    missing: list[str] = []
+    """Values that mean "no label"."""
+    timezone: str | None = None
+    source_timezone: str | None = None
+    session_gap: str = "30m"
+    time_format: str | None = None
+    """strptime codes, "unix" or "unix-ms"."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, for columns in which "1,234" could be read either way."""
+    encoding: str = "utf-8"
+    """Of CSV and TSV files."""
+
+    columns: dict[str, dict[str, str]] = {}
+    """Table -> standard name -> the column that was read as it."""
+    label_columns: list[str] = []
+    attribute_kinds: dict[str, Kind] = {}
+    unused_columns: dict[str, list[str]] = {}
+    flat_tables: list[str] = []
+    """The tables that were read from rows of events."""
+    date_order: str | None = None
+    """Such as "mdy": how the first reading's dates were written, which settles a later ambiguous file."""
+
+    def options(self) -> Self:
+        """The user's choices alone."""
+        names = list(type(self).model_fields)
+        return type(self)(**{name: getattr(self, name) for name in names[: names.index("columns")]})
+
+    def check(self) -> None:
+        """Raise InputError for an option that cannot work, whatever the files hold."""
+        keys = [key for table, names in STANDARD.items() for name in names for key in (name, f"{table}.{name}")]
+        for key in self.map:
+            if key not in keys:
+                choices = dict.fromkeys(choice for choice in keys if ("." in choice) == ("." in key))
+                raise InputError(f"--map takes STANDARD=YOUR_COLUMN. {unknown('standard column', key, choices)}")
+        for name in filter(None, (self.timezone, self.source_timezone)):
+            time_zone(name)
+        _ = self.gap
+        if self.time_format and self.time_format not in UNIX_FORMATS and not re.search("%[Yy]", self.time_format):
+            raise InputError(
+                f"--time-format {self.time_format!r} has no year. Give strptime codes such as '%d/%m/%Y %H:%M', "
+                "or 'unix' or 'unix-ms'."
+            )
+        try:
+            io.TextIOWrapper(io.BytesIO(), self.encoding)
+        except LookupError:
+            raise InputError(f"--encoding {self.encoding!r} is unknown. Try cp1252, gb18030 or utf-16.") from None
+
+    @property
+    def gap(self) -> timedelta:
+        """The longest pause within a session."""
+        match = re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})s?", self.session_gap.strip().lower())
+        if not match or match[0].endswith("ms"):
+            raise InputError(f"--session-gap {self.session_gap!r} is not a duration such as 90s, 30m, 2h or 1d.")
+        return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+
+    def named_attributes(self) -> dict[str, Kind | None]:
+        """Each column in `attributes`, with its kind if that was given."""
+        named: dict[str, Kind | None] = {}
+        for attribute in self.attributes or []:
+            name, _, kind = attribute.rpartition(":")
+            if name and kind in ("number", "category"):
+                named[name] = "number" if kind == "number" else "category"
+            else:
+                named[attribute] = None
+        return named
+
+    def describe(self) -> str:
+        """A few lines on how each column was understood."""
+        lines = {}
+        for table, columns in self.columns.items():
+            names = [name if name == column else f"{name} (from {column})" for name, column in columns.items()]
+            if table == "users":
+                names += [f"{name} (label)" for name in self.label_columns]
+            if table == "items":
+                names += [f"{name} ({kind})" for name, kind in self.attribute_kinds.items()]
+            unused = ", ".join(self.unused_columns.get(table, []))
+            lines[table] = ", ".join(names) + (f"; not used: {unused}" if unused else "")
+        events = self.columns.get("events", {})
+        if "session_id" in events:
+            lines["sessions"] = "as in session_id"
+        elif "timestamp" in events:
+            lines["sessions"] = f"a pause of over {self.session_gap} starts a new one"
+        else:
+            lines["sessions"] = "one per user and location, since there is no timestamp"
+        if "timestamp" in events:
+            zones = ["the location's zone"] if "timezone" in self.columns.get("locations", {}) else []
+            target = ", else ".join([*zones, self.timezone or "the clock that they were written in"])
+            plain = f"in {self.source_timezone}" if self.source_timezone else "local"
+            order = f"; dates are {'/'.join(self.date_order)}" if self.date_order else ""
+            lines["times"] = f"those without a zone are {plain}; instants go to {target}{order}"
+        if self.missing:
+            lines["no label"] = ", ".join(map(repr, self.missing))
+        return "\n".join(f"{topic:<10} {text}" for topic, text in lines.items())
+
+
+def time_zone(name: str) -> ZoneInfo:
+    try:
+        if name != "localtime":  # the machine's own zone must never matter
+            return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        for known in available_timezones():
+            if known.lower() == name.lower() != "localtime":
+                return ZoneInfo(known)
+    raise InputError(f"There is no time zone {name!r}. Use an IANA name, such as America/New_York or UTC.")

@@ -1,0 +1,82 @@
+"""What a user gives for a table -> its parts."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import pandas as pd
+
+from hetprof.errors import InputError
+from hetprof.tables.part import Part, Reading
+from hetprof.tables.text_files import open_csv, open_json
+from hetprof.tables.typed_files import open_frame, open_parquet, open_workbook
+
+OneSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = OneSource | Sequence[OneSource]
+"""A DataFrame, a file, a glob or a folder, or a list of them."""
+
+_OPENERS = {
+    **dict.fromkeys([".csv", ".tsv"], open_csv),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], open_json),
+    **dict.fromkeys([".parquet", ".pq"], open_parquet),
+    **dict.fromkeys([".xlsx", ".xlsm"], open_workbook),
+}
+_UNREAD = {".xls", ".ods", ".zip", ".bz2", ".xz", ".zst", ".7z", ".tar", ".feather", ".arrow", ".orc", ".pkl"}
+
+
+def extension(path: Path) -> str:
+    """In lower case, looking past ".gz"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def source_paths(source: Source | None) -> list[Path]:
+    """The files that a source names, each once."""
+    named = [Path(one).expanduser() for one in _listed(source) if not isinstance(one, pd.DataFrame)]
+    return list({file.resolve(): file for path in named for file in _files(path)}.values())
+
+
+def open_parts(source: Source, reading: Reading) -> list[Part]:
+    parts = [open_frame(one, reading) for one in _listed(source) if isinstance(one, pd.DataFrame)]
+    for path in source_paths(source):
+        if extension(path) in _UNREAD:
+            raise InputError(f"{path} is in a format that is not read. Give CSV, TSV, Parquet, JSON Lines or xlsx.")
+        try:
+            parts.append(_OPENERS.get(extension(path), open_csv)(path, reading))
+        except PermissionError:
+            raise InputError(f"There is no permission to read {path}.") from None
+    if not parts:
+        raise InputError(f"No file or DataFrame was given for the {reading.table} table.")
+    return parts
+
+
+def _listed(source: Source | None) -> list[OneSource]:
+    listed = [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
+    for one in listed:
+        if not isinstance(one, pd.DataFrame | str | os.PathLike):
+            raise InputError(f"A table is a pandas DataFrame, a path, or a list of them, not {type(one).__name__}.")
+    return listed
+
+
+def _files(path: Path) -> list[Path]:
+    if path.is_file():
+        return [path]
+    if path.is_dir():
+        # Markers such as _SUCCESS, checksums and Excel's lock files lie beside the data.
+        entries = [entry for entry in sorted(path.iterdir()) if not entry.name.startswith((".", "_", "~$"))]
+        files = [file for entry in entries if entry.is_dir() or _is_data(entry) for file in _files(entry)]
+        if not files:
+            raise InputError(f"The folder {path} holds no CSV, TSV, Parquet, JSON Lines or xlsx file.")
+        return files
+    if path.exists():
+        raise InputError(f"{path} is a pipe or a device. Save its contents to a file first.")
+    matches = [Path(match) for match in sorted(glob.glob(str(path), recursive=True))]  # noqa: PTH207
+    files = [file for match in matches if match.exists() and match.name != "_SUCCESS" for file in _files(match)]
+    if not files:
+        raise InputError(f"There is no file {path}.")
+    return files
+
+
+def _is_data(path: Path) -> bool:
+    return extension(path) in _OPENERS or path.name.startswith("part-")

@@ -1,0 +1,177 @@
+"""One of the five tables: its parts, which of their columns are which, and those columns' cells."""
+
+from collections.abc import Callable, Iterable
+from difflib import get_close_matches
+
+import numpy as np
+import pyarrow as pa
+
+from hetprof.errors import InputError
+from hetprof.messages import logger
+from hetprof.tables.columns import OPTIONAL, REQUIRED, STANDARD, find_column, name_key, spellings
+from hetprof.tables.numbers import as_codes, as_numbers
+from hetprof.tables.part import Part, Reading
+from hetprof.tables.rejections import Rejections
+from hetprof.tables.schema import Schema
+from hetprof.tables.sources import Source, open_parts
+from hetprof.tables.values import TEXT, Coded, as_ids, as_text, concatenate, flattened, is_placeholder, mask
+
+MAX_ROWS = 2**31 - 1
+"""Nodes and edges are numbered in 32 bits."""
+
+
+class Table:
+    """Columns are asked for by their standard name if they have one, else by the user's."""
+
+    def __init__(self, name: str, parts: list[Part], schema: Schema, rejections: Rejections) -> None:
+        self.name, self.parts, self.schema, self.rejections = name, parts, schema, rejections
+        self._cells: dict[str, list[pa.ChunkedArray]] = {}
+
+    @staticmethod
+    def open(name: str, source: Source, schema: Schema, rejections: Rejections) -> "Table":
+        """Read the headers, and check that each has the required columns."""
+        required = [spellings(name, column, schema.map) for column in REQUIRED[name]]
+        table = Table(
+            name, open_parts(source, Reading(name, required, schema.encoding, rejections)), schema, rejections
+        )
+        for part in table.parts:
+            for column in REQUIRED[name]:
+                if table._find(part, column) is None:
+                    raise table.no_column(column, part)
+        return table
+
+    def _find(self, part: Part, column: str) -> str | None:
+        standard = column in STANDARD[self.name]
+        return find_column(part.header, spellings(self.name, column, self.schema.map) if standard else [column])
+
+    def spelling(self, column: str) -> str | None:
+        """What the header calls this column, if it is there."""
+        return next(filter(None, (self._find(part, column) for part in self.parts)), None)
+
+    def standard_columns(self) -> dict[str, str]:
+        return {column: found for column in STANDARD[self.name] if (found := self.spelling(column))}
+
+    def other_columns(self) -> list[str]:
+        """Those with no standard meaning here, but for the nameless ones, such as a saved pandas index."""
+        taken = {name_key(name) for name in (*STANDARD[self.name], *self.standard_columns().values(), "")}
+        others: dict[str, str] = {}
+        for name in (name for part in self.parts for name in part.header):
+            if name_key(name) not in taken and not name.startswith(("Unnamed: ", "__index_level_")):
+                others.setdefault(name_key(name), name)
+        return list(others.values())
+
+    def holds_events(self) -> bool:
+        """Whether a row names both a user and an item, as in one flat export."""
+        ids = [spellings("events", column, self.schema.map) for column in REQUIRED["events"]]
+        return any(len({find_column(part.header, names) for names in ids} - {None}) == 2 for part in self.parts)
+
+    def shares_a_part(self, other: "Table") -> bool:
+        return not {part.identity for part in self.parts}.isdisjoint(part.identity for part in other.parts)
+
+    def no_column(self, column: str, part: Part | None = None) -> InputError:
+        part = part or self.parts[0]
+        wanted = spellings(self.name, column, self.schema.map)[0]
+        taken = [self._find(part, other) for other in REQUIRED[self.name] + OPTIONAL[self.name]]
+        free = {name_key(name): name for name in part.header if name and name not in taken}
+        near = [free[key] for key in get_close_matches(name_key(wanted), free, 1, cutoff=0.5)]
+        message = f"There is no column {wanted!r} in {part.name}." + "".join(f" Did you mean {n!r}?" for n in near)
+        if column in STANDARD[self.name]:
+            key = f"{self.name}.{column}" if column in self.schema.map and column in REQUIRED[self.name] else column
+            message += f" Name it with --map {key}={near[0] if near else 'COLUMN'}."
+        return InputError(f"{message} The columns are: {', '.join(filter(None, part.header))[:500]}.")
+
+    def load(self, columns: Iterable[str], may_be_empty: bool = False) -> None:
+        """Read these columns, after the required ones. A part that lacks one gets empty cells."""
+        self._cells = {column: [] for column in (*REQUIRED[self.name], *columns)}
+        for part in self.parts:
+            found = {column: self._find(part, column) for column in self._cells}
+            names = list(dict.fromkeys(filter(None, found.values())))
+            for name in names:
+                if part.header.count(name) > 1:
+                    raise InputError(f"There are two columns called {name!r} in {part.name}. Rename or remove one.")
+            loaded = dict(zip(names, part.load([part.header.index(name) for name in names]), strict=True))
+            for column, spelling in found.items():
+                if spelling is None:
+                    logger.warning(f"There is no column {column!r} in {part.name}, so it is taken to be empty.")
+                cells = loaded[spelling] if spelling else pa.chunked_array([pa.nulls(len(loaded[names[0]]), TEXT)])
+                try:
+                    self._cells[column].append(flattened(cells))
+                except pa.ArrowException:
+                    raise InputError(f"{self._where(column, part)} holds {cells.type}, not text or numbers.") from None
+        if len(self) > MAX_ROWS:
+            raise InputError(f"The {self.name} table has {len(self):,} rows; the limit is {MAX_ROWS:,}.")
+        if not len(self) and not may_be_empty:
+            lost = [
+                f" All were {e['reason']}: {e['example']}" for e in self.rejections.entries if e["table"] == self.name
+            ]
+            raise InputError(f"There are no rows in {self.parts[0].name}.{''.join(lost[:1])}")
+
+    def release(self) -> None:
+        self._cells = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._cells[REQUIRED[self.name][0]]))
+
+    def __contains__(self, column: str) -> bool:
+        return column in self._cells
+
+    def _where(self, column: str, part: Part) -> str:
+        return f"the column {self._find(part, column) or column!r} of {part.name}"
+
+    def stored(self, column: str) -> list[tuple[pa.ChunkedArray, str]]:
+        """Each part's cells, with words for where they are. Parts may differ in type and spelling."""
+        return [(cells, self._where(column, part)) for cells, part in zip(self._cells[column], self.parts, strict=True)]
+
+    def coded(self, column: str, clean: Callable[[pa.Array, str], pa.Array]) -> Coded:
+        parts = [(Coded.of(cells), where) for cells, where in self.stored(column)]
+        return concatenate([Coded(clean(part.values, where), part.codes) for part, where in parts])
+
+    def ids(self, column: str) -> Coded:
+        return self.coded(column, as_ids)
+
+    def codes(self, column: str) -> Coded:
+        """For labels and categories."""
+        return self.coded(column, lambda values, where: as_codes(values, self.schema.decimal, where))
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        return pa.chunked_array([as_text(chunk) for cells in self._cells[column] for chunk in cells.chunks], TEXT)
+
+    def numbers(self, column: str, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers, NaN where there is none, and which cells hold something else."""
+        numbers, unreadable = [], []
+        for cells, where in self.stored(column):
+            part = Coded.of(cells)
+            values, text = as_numbers(part.values, decimal or self.schema.decimal, where), as_text(part.values)
+            numbers.append(part.spread(values, np.nan))
+            unreadable.append(part.spread(np.isnan(values) & mask(text.is_valid()) & ~is_placeholder(text), False))
+        return np.concatenate(numbers), np.concatenate(unreadable)
+
+    def reject(self, rows: np.ndarray, reason: str, advice: str | None = None) -> None:
+        """Count these rows. With `advice`, it is an error if they are most of the table."""
+        count = int(rows.sum())
+        if not count:
+            return
+        example = self._example(int(rows.argmax()))
+        if advice and 2 * count > len(rows):
+            raise InputError(
+                f"{count:,} of the {len(rows):,} rows of {self.name} would be {reason}, such as {example}. {advice}"
+            )
+        self.rejections.add(self.name, reason, count, example)
+
+    def identified(self, *ids: Coded) -> np.ndarray:
+        """Which rows have these, the table's required ids. The rest are counted."""
+        kept = np.ones(len(self), bool)
+        for column, coded in zip(REQUIRED[self.name], ids, strict=True):
+            self.reject(kept & (coded.codes < 0), f"left out for having no {column}")
+            kept &= coded.codes >= 0
+        return kept
+
+    def _example(self, row: int) -> str:
+        for index, first in enumerate(self._cells[REQUIRED[self.name][0]]):
+            if row < len(first):
+                cells = {
+                    column: as_text(parts[index][row : row + 1])[0].as_py() for column, parts in self._cells.items()
+                }
+                return ", ".join(f"{column}={(cell or '')[:40]!r}" for column, cell in cells.items())
+            row -= len(first)
+        raise IndexError(row)

@@ -1,0 +1,132 @@
+"""The events' timestamps as instants, and as the users' local times."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.errors import InputError
+from hetprof.tables.dates import (
+    NO_TIME,
+    NO_ZONE,
+    SECOND,
+    AmbiguousDates,
+    Times,
+    order_of,
+    parse_numbers,
+    parse_text,
+    parse_with_format,
+)
+from hetprof.tables.numbers import as_numbers, is_numeric, looks_numeric
+from hetprof.tables.schema import Schema, time_zone
+from hetprof.tables.table import Table
+from hetprof.tables.values import Coded, as_text, is_placeholder, mask
+
+
+def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None]:
+    """Each event's time, the offset of the clock that it was written in, and the order of day and month.
+
+    Times are microseconds in UTC. If they have no zone, they are as written and the offsets are None.
+    """
+    schema, stored = events.schema, events.stored("timestamp")
+    parsed: dict[int, tuple[Times, np.ndarray]] = {}
+    for index, (cells, where) in enumerate(stored):
+        with suppress(AmbiguousDates):  # another file may settle it
+            parsed[index] = _parse(cells, schema, schema.date_order, where)
+    orders = {times.date_order for times, _ in parsed.values()} - {None}
+    order = orders.pop() if len(orders) == 1 else None
+    parts = [parsed.get(index) or _parse(cells, schema, order, where) for index, (cells, where) in enumerate(stored)]
+    events.reject(
+        np.concatenate([unreadable for _, unreadable in parts]),
+        "kept without a time, since the timestamp cannot be read",
+        "Give its format with --time-format, as strptime codes such as '%d/%m/%Y %H:%M', or 'unix' or 'unix-ms'.",
+    )
+
+    clock = np.concatenate([times.clock for times, _ in parts])
+    if schema.source_timezone is None and all(times.offset is None for times, _ in parts):
+        return clock, None, order
+    offset = np.concatenate(
+        [np.full(len(times.clock), NO_ZONE, np.int32) if times.offset is None else times.offset for times, _ in parts]
+    )
+    timed = clock != NO_TIME
+    plain = timed & (offset == NO_ZONE)
+    if schema.source_timezone:
+        offset[plain] = _offsets_of_clock(clock[plain], schema.source_timezone)
+    elif (plain == timed).all():
+        return clock, None, order
+    elif plain.any():
+        raise InputError(
+            f"Some timestamps have a zone or are Unix time, and others, such as {pd.Timestamp(clock[plain][0], unit='us')}, "
+            "have none. Name the zone of those with --source-timezone."
+        )
+    offset[~timed] = 0
+    return clock - offset.astype(np.int64) * SECOND, offset, order
+
+
+def local_times(utc: np.ndarray, offset: np.ndarray, zones: Coded) -> np.ndarray:
+    """Each instant on the clock of its zone, or on the one that it was written in if it has none."""
+    local = utc + offset.astype(np.int64) * SECOND
+    for code, name in enumerate(zones.values.to_pylist()):
+        rows = np.flatnonzero(zones.codes == code)
+        instants = pd.DatetimeIndex(utc[rows].view("datetime64[us]"), tz="UTC")
+        local[rows] = instants.tz_convert(time_zone(name)).tz_localize(None).asi8
+    return local
+
+
+def _offsets_of_clock(clock: np.ndarray, zone: str) -> np.ndarray:
+    """A time that a clock change repeats or skips has the offset from before the change."""
+    times = pd.DatetimeIndex(clock.view("datetime64[us]"))
+    instants = times.tz_localize(time_zone(zone), ambiguous=np.ones(len(clock), bool), nonexistent="shift_backward")
+    return (instants.tz_localize(None).as_unit("us").asi8 - instants.as_unit("us").asi8) // SECOND
+
+
+def _parse(cells: pa.ChunkedArray, schema: Schema, date_order: str | None, where: str) -> tuple[Times, np.ndarray]:
+    """One part's times, and which cells hold something that is not one."""
+    if schema.time_format is None and cells.type in (pa.string(), pa.large_string()):
+        with suppress(pa.ArrowInvalid):  # the usual ISO spellings need no search for a format
+            in_utc = pc.all(pc.ends_with(cells, "Z")).as_py()
+            cells = cells.cast(pa.timestamp("us", "UTC" if in_utc else None))
+    if pa.types.is_temporal(cells.type) and not pa.types.is_time(cells.type) and not pa.types.is_duration(cells.type):
+        return _typed(cells), np.zeros(len(cells), bool)
+
+    coded = Coded.of(cells)
+    text = as_text(coded.values)
+    filled = mask(text.is_valid()) & ~is_placeholder(text)
+    times = _parse_values(coded.values if is_numeric(cells) else text, filled, schema, date_order, where)
+    offset = None if times.offset is None else coded.spread(times.offset, NO_ZONE)
+    unreadable = coded.spread(filled & (times.clock == NO_TIME), False)
+    return Times(coded.spread(times.clock, NO_TIME), offset, times.date_order), unreadable
+
+
+def _parse_values(values: pa.Array, filled: np.ndarray, schema: Schema, date_order: str | None, where: str) -> Times:
+    def detect(order: str | None) -> Times:
+        if is_numeric(values) or looks_numeric(values):
+            return parse_numbers(as_numbers(values, ".", where))
+        return parse_text(values, order, where)
+
+    if schema.time_format is None:
+        return detect(date_order)
+    order = order_of(schema.time_format) or date_order
+    given = parse_with_format(as_text(values), schema.time_format)
+    if (given.clock[filled] != NO_TIME).all():
+        return given
+    # The format may be for another of the files, or for the date alone. Only a later file may reverse its order.
+    with suppress(InputError):
+        found = detect(order)
+        if (found.clock != NO_TIME).sum() > (given.clock != NO_TIME).sum():
+            if schema.columns or found.date_order in (None, order):
+                return found
+    return replace(given, date_order=None)
+
+
+def _typed(cells: pa.ChunkedArray) -> Times:
+    zone = getattr(cells.type, "tz", None)
+    micros = cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+    if zone is None:
+        return Times(micros)
+    instants = pd.DatetimeIndex(cells.cast(pa.timestamp("us", zone), safe=False).to_pandas())
+    clock = instants.tz_localize(None).as_unit("us").asi8
+    return Times(clock, ((clock - micros) // SECOND).astype(np.int32))
