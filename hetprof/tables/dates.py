@@ -45,8 +45,9 @@ class AmbiguousDates(InputError):
 
 
 def order_of(time_format: str) -> str:
-    """Such as "dmy"."""
-    return "".join(re.findall("%-?([dmy])", time_format.replace("%Y", "%y")))
+    """Such as "dmy"; empty for a format that leaves no doubt, and so says nothing about other spellings."""
+    order = "".join(re.findall("%-?([dmy])", time_format.replace("%Y", "%y")))
+    return order if len(order) == 3 and not time_format.startswith("%Y") else ""
 
 
 def parse_with_format(text: pa.Array, time_format: str) -> Times:
@@ -125,7 +126,7 @@ def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[
             f"No one date format fits {where}, which has both {one!r} and {other!r}. Write its dates one way, "
             "or give --time-format, and those that do not fit it are counted and kept without a time."
         )
-    if date_order is None and all("." in date for date in np.array(dates)[readable]):
+    if all("." in date for date in np.array(dates)[readable]):
         date_order = "dmy"  # no country writes the month first with dots
     form = next((form for form in fitting if order_of(form) == date_order), next(iter(fitting)))
     differs = np.any([days != fitting[form] for days in fitting.values()], axis=0)
@@ -133,9 +134,9 @@ def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[
         example = dates[differs.argmax()]
         mark = next((mark for mark in "/-." if mark in example), " ")
         options = " or ".join(f"--time-format '{form.replace(' ', mark)}'" for form in fitting)
-        raise AmbiguousDates(f"In {where}, {example!r} could have the day or the month first. Give {options}.")
-    in_question = "%m" in form and not form.startswith("%Y") and (len(fitting) == 1 or differs.any())
-    return fitting[form], order_of(form) if in_question else None
+        raise AmbiguousDates(f"In {where}, {example!r} is ambiguous: is the day or the month first? Give {options}.")
+    settled = len(fitting) == 1 or differs.any()  # 1/1/2024 says nothing about the order
+    return fitting[form], (settled and order_of(form)) or None
 
 
 def _midnight(date: str, form: str) -> int:

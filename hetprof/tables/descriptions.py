@@ -42,13 +42,16 @@ def _commonest(owners: np.ndarray, cells: pa.Array | pa.ChunkedArray) -> tuple[n
     return distinct, counts["cell"].take(first)
 
 
-def attribute_kind(items: Table, column: str) -> Kind | None:
-    """Fractional numbers are quantities, and anything else is a category. None for an empty column."""
-    text = items.coded(column, lambda values, _: as_text(values)).values
-    if not looks_numeric(text):
-        return "category" if len(text) else None
-    numbers = as_numbers(items.codes(column).values, ".", column)
-    return "number" if (numbers % 1 > 0).any() else "category"
+def attribute_kinds(items: Table, given: dict[str, Kind | None]) -> dict[str, Kind]:
+    """Unless given: fractional numbers are quantities, anything else is a category, and an empty column is nothing."""
+    kinds: dict[str, Kind] = {}
+    for name, kind in given.items():
+        if kind:
+            kinds[name] = kind
+        elif len(text := items.codes(name).values):
+            fractional = looks_numeric(text) and (as_numbers(text, ".", name) % 1 > 0).any()
+            kinds[name] = "number" if fractional else "category"
+    return kinds
 
 
 def read_items(items: Table, kinds: dict[str, Kind]) -> Descriptions:

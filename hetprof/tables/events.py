@@ -33,7 +33,8 @@ class Events:
     date_order: str | None
 
 
-def read_events(table: Table) -> Events:
+def read_events(table: Table, optional_columns: list[str]) -> Events:
+    table.load(optional_columns)
     with ThreadPoolExecutor(1) as pool:
         numbering_items = pool.submit(table.ids, "item_id")  # takes as long as all the rest
         user = table.ids("user_id")
@@ -50,12 +51,14 @@ def read_events(table: Table) -> Events:
         kept &= ~unusable
         weight = np.nan_to_num(np.abs(weight[kept]), nan=1).astype(np.float32)
     if not kept.any():
-        raise InputError(f"No row of {table.parts[0].name} has both a user_id and an item_id.")
+        raise InputError(f"No row of {table.parts[0].name} has both ids and a usable weight.")
     rows = slice(None) if kept.all() else kept
+    types = _event_types(table, kept) if "event_type" in table else None
+    table.release()
     return Events(
         user=user.where(kept),
         item=item.where(kept),
-        type=_event_types(table, kept) if "event_type" in table else None,
+        type=types,
         session=session and session.where(kept),
         location=location and location.where(kept),
         time=None if time is None else time[rows],

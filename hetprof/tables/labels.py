@@ -10,6 +10,7 @@ from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import find_column
 from hetprof.tables.rejections import Rejections
+from hetprof.tables.roles import label_columns
 from hetprof.tables.schema import Schema
 from hetprof.tables.sources import Source
 from hetprof.tables.table import Table
@@ -27,35 +28,16 @@ def read_labels(source: Source, schema: Schema, columns: list[str] | None = None
     if columns is None and schema.labels and all(map(users.spelling, schema.labels)):
         columns = schema.labels
     names = label_columns(users, columns, shared=users.holds_events())
-    inputs = [column for table in schema.flat_tables for column in schema.columns[table].values()]
-    if schema.flat_tables:
-        inputs += schema.columns["events"].values()
-    if "items" in schema.flat_tables:
-        inputs += schema.attribute_kinds
+    # Only inputs that came from rows of events can be these very columns; other tables may share a name by chance.
+    flat = ["events", *schema.flat_tables] if schema.flat_tables else []
+    inputs = [column for table in flat for column in schema.columns[table].values()]
+    inputs += schema.attribute_kinds if "items" in flat else []
     for name in names:
         if find_column(inputs, [name]):
-            raise InputError(
-                f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare again without it."
-            )
+            raise InputError(f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare without it.")
     labels = labels_of(users, names, named=columns is not None)
     rejections.warn()
     return labels
-
-
-def label_columns(users: Table, named: list[str] | None, shared: bool) -> list[str]:
-    """The labels as the header spells them. `shared` says that the file is another table too."""
-    others = users.other_columns()
-    if named is None and shared:
-        raise InputError(
-            f"The users table, {users.parts[0].name}, holds another table too, so name its labels with --label. "
-            f"Its other columns are: {', '.join(others) or 'none'}."
-        )
-    for name in named or []:
-        if not find_column(others, [name]):
-            raise (
-                InputError(f"{name!r} is the user id, not a label.") if users.spelling(name) else users.no_column(name)
-            )
-    return others if named is None else list(dict.fromkeys(find_column(others, [name]) or name for name in named))
 
 
 def labels_of(users: Table, columns: list[str], named: bool) -> pd.DataFrame:
@@ -74,7 +56,7 @@ def labels_frame(user_ids: pa.Array, labels: dict[str, np.ndarray]) -> pd.DataFr
 
 
 def _one_per_user(column: str, users: Coded, labels: Coded, missing: list[str]) -> np.ndarray:
-    spellings = np.array([unicodedata.normalize("NFC", value) for value in labels.values.to_pylist()], object)
+    spellings = np.array(labels.values.to_pylist(), object)
     folded = np.array([_fold(spelling) for spelling in spellings], object)
     no_label = {_fold(value) for value in missing}
     is_label = np.array([value not in no_label for value in folded], bool)

@@ -5,14 +5,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.errors import InputError
-from hetprof.tables.values import as_text, is_placeholder, mask
+from hetprof.tables.values import as_text, composed, is_placeholder, mask
 
 _SPACES = " \u00a0\u202f'’"
 
 
 def _style(decimal: str, thousands: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+)"
-    return rf"^[+\-−]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?$"
+    number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?"
+    return rf"^[+\-−]?(\p{{Sc}}\pZ?)?{number}(\pZ?\p{{Sc}})?$"  # Sc: a currency sign
 
 
 _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
@@ -24,15 +25,15 @@ def is_numeric(cells: pa.Array | pa.ChunkedArray) -> bool:
 
 def looks_numeric(text: pa.Array) -> bool:
     """Whether these distinct values are numbers, but for placeholders and a few stray words."""
-    text = text.filter(~is_placeholder(text)).drop_null()
+    text = composed(text.filter(~is_placeholder(text)).drop_null())
     fits = [mask(pc.match_substring_regex(text, style)) for style in _STYLES.values()]
-    return len(text) > 0 and np.logical_or(*fits).mean() >= 0.9
+    return len(text) > 0 and np.logical_or(*fits).mean() > 2 / 3
 
 
 def as_numbers(cells: pa.Array, decimal: str | None, where: str) -> np.ndarray:
     """float64, NaN for what is not a finite number. `decimal` settles a column that fits both styles."""
     if not is_numeric(cells):
-        cells = _plain_spelling(as_text(cells), decimal, where)
+        cells = _plain_spelling(composed(as_text(cells)), decimal, where)
     elif cells.type != pa.float64():
         cells = cells.cast(pa.string())  # so that 0.1 in 32 bits is 0.1
     numbers = np.asarray(cells.cast(pa.float64()))
@@ -42,31 +43,27 @@ def as_numbers(cells: pa.Array, decimal: str | None, where: str) -> np.ndarray:
 def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array:
     point, comma = (mask(pc.match_substring_regex(text, style)) for style in _STYLES.values())
     only_point, only_comma = text.filter(point & ~comma), text.filter(comma & ~point)
-    if len(only_point) and len(only_comma):
-        raise InputError(
-            f"{where} mixes decimal points and commas, as in {only_point[0].as_py()!r} and {only_comma[0].as_py()!r}. "
-            "Write all its numbers one way."
-        )
-    if len(only_point) or len(only_comma):
+    if bool(len(only_point)) != bool(len(only_comma)):
         decimal = "," if len(only_comma) else "."
     elif decimal is None:
-        unsure = text.filter(point & mask(pc.match_substring(text, ",")))
+        unsure = only_comma or text.filter(point & mask(pc.match_substring(text, ",")))
         if len(unsure):
+            example = " and ".join(repr(number) for number in only_point[:1].to_pylist() + unsure[:1].to_pylist())
             raise InputError(
-                f"In {where}, the comma in {unsure[0].as_py()!r} may mark decimals or thousands. "
+                f"It is not clear whether commas mark decimals or thousands in {where}, which has {example}. "
                 "Name the decimal mark with --decimal ',' or --decimal '.'."
             )
-    text = pc.if_else(point | comma, text, None)
-    text = pc.replace_substring_regex(text, f"[{'.' if decimal == ',' else ','}{_SPACES}+]", "")
+    fitting, thousands = (comma, ".") if decimal == "," else (point, ",")
+    text = pc.replace_substring_regex(pc.if_else(fitting, text, None), rf"[{thousands}{_SPACES}+\p{{Sc}}\pZ]", "")
     return pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
 
 
 def as_codes(cells: pa.Array, decimal: str | None, where: str) -> pa.Array:
     """Text, in which a column of numbers has one spelling for each: 7.0 is "7" and 1,50 is "1.5", but 007 stays."""
-    text = as_text(cells)
+    text = composed(as_text(cells))
     if is_numeric(cells) and not pa.types.is_decimal(cells.type):
         return text
-    marked = mask(pc.match_substring_regex(text, "[.,]"))
+    marked = mask(pc.match_substring_regex(text, r"[.,\p{Sc}]"))
     if not marked.any() or not looks_numeric(text):
         return text
     numbers = as_numbers(cells, decimal, where)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from hetprof.tables.columns import REQUIRED, STANDARD, spellings
 from hetprof.tables.rejections import Rejections
+from hetprof.tables.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,16 @@ class Reading:
     """What a file is opened for."""
 
     table: str
-    required: list[list[str]]
-    """The spellings of each column that the header must hold."""
-    encoding: str
+    schema: Schema
     rejections: Rejections
+
+    @property
+    def required(self) -> list[list[str]]:
+        """The spellings of each column that the header must hold."""
+        return [spellings(self.table, column, self.schema.map) for column in REQUIRED[self.table]]
+
+    @property
+    def expected(self) -> list[str]:
+        """Every name that the standard or the options give a meaning."""
+        schema = self.schema
+        return [*STANDARD[self.table], *schema.map.values(), *(schema.labels or []), *schema.named_attributes()]

@@ -2,23 +2,66 @@
 
 from hetprof.errors import InputError
 from hetprof.messages import logger
-from hetprof.tables.columns import OPTIONAL, REQUIRED, STANDARD, find_column
+from hetprof.tables.columns import REQUIRED, STANDARD, find_column
 from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.table import Table
 
 
-def is_shared(table: Table, tables: dict[str, Table]) -> bool:
-    """Whether its file holds another table too, so that its other columns may be anything."""
-    return table.holds_events() or any(table.shares_a_part(other) for other in tables.values() if other is not table)
+def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, dict[str, Kind | None]]:
+    """The schema with its columns filled in, and the attributes, each with its kind if the user gave it."""
+    _check_options(tables, schema)
+    shared = {
+        name
+        for name, table in tables.items()
+        if table.holds_events() or any(_same_rows(table, other) for other in tables.values() if other is not table)
+    }
+    users, items = tables.get("users"), tables.get("items")
+    labels = [] if users is None else label_columns(users, schema.labels, "users" in shared)
+    attributes = {} if items is None else _attribute_columns(items, labels, "items" in shared)
+    columns = {}
+    for name, table in tables.items():
+        beside_labels = users is not None and table is not users and _same_rows(table, users)
+        columns[name] = _input_columns(table, labels if beside_labels else [])
+    used = [*labels, *attributes, *(column for found in columns.values() for column in found.values())]
+    unused = {
+        name: [column for column in table.other_columns() if not find_column(used, [column])]
+        for name, table in tables.items()
+        if name == "events" or not _same_rows(table, tables["events"])
+    }
+    flat = [name for name, table in tables.items() if name != "events" and table.holds_events()]
+    roles = {"columns": columns, "label_columns": labels, "unused_columns": unused, "flat_tables": flat}
+    return schema.model_copy(update=roles), attributes
 
 
-def check_options(tables: dict[str, Table], schema: Schema) -> None:
+def label_columns(users: Table, named: list[str] | None, shared: bool) -> list[str]:
+    """The labels as the header spells them. `shared` says that the file is another table too."""
+    others = users.other_columns()
+    if named is None and shared:
+        raise InputError(
+            f"The users table, {users.parts[0].name}, holds another table too, so name its labels with --label. "
+            f"Its other columns are: {', '.join(others) or 'none'}."
+        )
+    labels = []
+    for name in others if named is None else named:
+        if column := find_column(others, [name]):
+            labels.append(column)
+        elif users.spelling(name):
+            raise InputError(f"{name!r} is the user id, so it cannot be a label.")
+        else:
+            raise users.no_column(name)
+    return list(dict.fromkeys(labels))
+
+
+def _same_rows(one: Table, other: Table) -> bool:
+    same_part = {part.identity for part in one.parts} & {part.identity for part in other.parts}
+    return bool(same_part) or (one.holds_events() and other.holds_events())
+
+
+def _check_options(tables: dict[str, Table], schema: Schema) -> None:
     """An option that names a column of no table would otherwise do nothing, in silence."""
     for option, named, table in (("--label", schema.labels, "users"), ("--attribute", schema.attributes, "items")):
         if named and table not in tables:
-            raise InputError(
-                f"{option} names a column of the {table} table, so give --{table}. It may be the events file."
-            )
+            raise InputError(f"{option} names a column of the {table} table: give --{table}, perhaps the events file.")
     for key, column in schema.map.items():
         scope, _, standard = key.rpartition(".")
         homes = [table for name, table in tables.items() if standard in STANDARD[name] and scope in ("", name)]
@@ -29,59 +72,44 @@ def check_options(tables: dict[str, Table], schema: Schema) -> None:
                 raise homes[0].no_column(standard)
             logger.warning(f"There is no column {column!r} for --map {key}, so the column {standard} is read.")
     if "locations" in tables and not tables["events"].spelling("location_id"):
-        raise InputError(
-            f"The locations table joins to the events by location_id. {tables['events'].no_column('location_id')}"
-        )
+        raise InputError(f"Locations join to events by location_id. {tables['events'].no_column('location_id')}")
 
 
-def input_columns(table: Table, labels: list[str], users: Table | None) -> dict[str, str]:
-    """Standard name -> column, without any that is a label in the same rows."""
-    columns = table.standard_columns()
-    if (
-        users is None
-        or table is users
-        or not (table.shares_a_part(users) or (users.holds_events() and table.holds_events()))
-    ):
-        return columns
-    for name, column in list(columns.items()):
-        if find_column(labels, [column]):
-            if name in REQUIRED[table.name]:
-                raise InputError(f"{column!r} is the {name} of the {table.name} table, so it cannot be a label.")
+def _input_columns(table: Table, labels: list[str]) -> dict[str, str]:
+    """Standard name -> column, without these labels."""
+    columns = {}
+    for name, column in table.standard_columns().items():
+        if not find_column(labels, [column]):
+            columns[name] = column
+        elif name in REQUIRED[table.name]:
+            raise InputError(f"{column!r} is the {name} of the {table.name} table, so it cannot be a label.")
+        else:
             logger.warning(f"{column!r} is a label, so it is not read as the {name} of the {table.name}.")
-            del columns[name]
     return columns
 
 
-def optional(table: str, columns: dict[str, str]) -> list[str]:
-    return [name for name in OPTIONAL[table] if name in columns]
-
-
-def attribute_columns(items: Table, labels: list[str], shared: bool) -> dict[str, Kind | None]:
-    """The attributes as the header spells them, each with its kind if the user gave it."""
+def _attribute_columns(items: Table, labels: list[str], shared: bool) -> dict[str, Kind | None]:
     others = items.other_columns()
+    attributes: dict[str, Kind | None] = {}
     if items.schema.attributes is not None:
-        attributes = {}
         for name, kind in items.schema.named_attributes().items():
             if find_column(labels, [name]):
-                raise InputError(
-                    f"{name!r} is a label, so it cannot be an attribute too: it would give the answer away."
-                )
+                raise InputError(f"{name!r} is a label, so it cannot be an attribute: it would give the answer away.")
             if column := find_column(others, [name]):
                 attributes[column] = kind
             elif not items.spelling(name):
                 raise items.no_column(name)
-        return attributes
-    if shared:
-        problem = (
-            f"The items table, {items.parts[0].name}, holds another table too, so name its attributes with --attribute."
+    elif shared:
+        advice = (
+            f"The items table, {items.parts[0].name}, holds another table too: name its attributes with --attribute."
         )
         if not items.spelling("title"):
-            raise InputError(problem)
-        logger.info(f"{problem} Only the titles are read.")
-        return {}
-    for name in others:
-        if find_column(labels, [name]):
-            logger.warning(
-                f"{name!r} is a label, so it is not read as an attribute. If it describes the item, rename it."
-            )
-    return {name: None for name in others if not find_column(labels, [name])}
+            raise InputError(advice)
+        logger.info(f"{advice} Only the titles are read.")
+    else:
+        for name in others:
+            if find_column(labels, [name]):
+                logger.warning(f"{name!r} is a label, so it is no attribute. If it describes the items, rename it.")
+            else:
+                attributes[name] = None
+    return attributes

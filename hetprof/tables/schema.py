@@ -9,13 +9,12 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 from pydantic import BaseModel, ConfigDict
 
 from hetprof.errors import InputError, unknown
-from hetprof.tables.columns import STANDARD
+from hetprof.tables.columns import OPTIONAL, STANDARD
 
 Kind = Literal["category", "number"]
 UNIX_FORMATS = {"unix": 1_000_000, "unix-ms": 1_000}
 """Time formats that count from 1970, with the microseconds in their unit."""
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400}
-_SECONDS["day"] = _SECONDS["d"]
+_SECONDS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hours?": 3600, "d|days?": 86400}
 
 
 class Schema(BaseModel):
@@ -61,7 +60,7 @@ class Schema(BaseModel):
         for key in self.map:
             if key not in keys:
                 choices = dict.fromkeys(choice for choice in keys if ("." in choice) == ("." in key))
-                raise InputError(f"--map takes STANDARD=YOUR_COLUMN. {unknown('standard column', key, choices)}")
+                raise InputError(f"--map takes STANDARD=YOURS. {unknown('standard column', key, choices)}")
         for name in filter(None, (self.timezone, self.source_timezone)):
             time_zone(name)
         _ = self.gap
@@ -78,10 +77,14 @@ class Schema(BaseModel):
     @property
     def gap(self) -> timedelta:
         """The longest pause within a session."""
-        match = re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?({'|'.join(_SECONDS)})s?", self.session_gap.strip().lower())
-        if not match or match[0].endswith("ms"):
-            raise InputError(f"--session-gap {self.session_gap!r} is not a duration such as 90s, 30m, 2h or 1d.")
-        return timedelta(seconds=float(match[1]) * _SECONDS[match[2]])
+        for unit, seconds in _SECONDS.items():
+            if match := re.fullmatch(rf"(\d{{1,7}}(?:\.\d+)?) ?(?:{unit})", self.session_gap.strip().lower()):
+                return timedelta(seconds=float(match[1]) * seconds)
+        raise InputError(f"--session-gap {self.session_gap!r} is not a duration such as 90s, 30m, 2h or 1d.")
+
+    def optional_columns(self, table: str) -> list[str]:
+        """Those that the first reading had."""
+        return [name for name in OPTIONAL[table] if name in self.columns.get(table, {})]
 
     def named_attributes(self) -> dict[str, Kind | None]:
         """Each column in `attributes`, with its kind if that was given."""
@@ -102,7 +105,7 @@ class Schema(BaseModel):
             if table == "users":
                 names += [f"{name} (label)" for name in self.label_columns]
             if table == "items":
-                names += [f"{name} ({kind})" for name, kind in self.attribute_kinds.items()]
+                names += [f"{name} (attribute: {kind})" for name, kind in self.attribute_kinds.items()]
             unused = ", ".join(self.unused_columns.get(table, []))
             lines[table] = ", ".join(names) + (f"; not used: {unused}" if unused else "")
         events = self.columns.get("events", {})

@@ -54,9 +54,9 @@ def _sorted_columns(events: Events) -> dict[str, np.ndarray]:
         "group": _groups(events),
         "time": events.time,
         "item": events.item.codes,
-        "type": events.type and events.type.codes.astype(np.int16),
+        "type": events.type.codes.astype(np.int16) if events.type else None,
         "weight": events.weight,
-        "location": events.location and events.location.codes,
+        "location": events.location.codes if events.location else None,
         "offset": events.offset,
     }
     return _sort({name: column for name, column in columns.items() if column is not None})
@@ -64,7 +64,7 @@ def _sorted_columns(events: Events) -> dict[str, np.ndarray]:
 
 def _groups(events: Events) -> np.ndarray | None:
     """What divides a user's events, other than pauses: the session id, or for events without a time, the location."""
-    groups = events.session and events.session.codes
+    groups = events.session.codes if events.session else None
     untimed = np.True_ if events.time is None else events.time == NO_TIME
     if events.location is None or not untimed.any():
         return groups

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.messages import logger
-from hetprof.tables.columns import OPTIONAL, REQUIRED, STANDARD, find_column, name_key, spellings
+from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key, spellings
 from hetprof.tables.numbers import as_codes, as_numbers
 from hetprof.tables.part import Part, Reading
 from hetprof.tables.rejections import Rejections
@@ -30,10 +30,7 @@ class Table:
     @staticmethod
     def open(name: str, source: Source, schema: Schema, rejections: Rejections) -> "Table":
         """Read the headers, and check that each has the required columns."""
-        required = [spellings(name, column, schema.map) for column in REQUIRED[name]]
-        table = Table(
-            name, open_parts(source, Reading(name, required, schema.encoding, rejections)), schema, rejections
-        )
+        table = Table(name, open_parts(source, Reading(name, schema, rejections)), schema, rejections)
         for part in table.parts:
             for column in REQUIRED[name]:
                 if table._find(part, column) is None:
@@ -65,13 +62,10 @@ class Table:
         ids = [spellings("events", column, self.schema.map) for column in REQUIRED["events"]]
         return any(len({find_column(part.header, names) for names in ids} - {None}) == 2 for part in self.parts)
 
-    def shares_a_part(self, other: "Table") -> bool:
-        return not {part.identity for part in self.parts}.isdisjoint(part.identity for part in other.parts)
-
     def no_column(self, column: str, part: Part | None = None) -> InputError:
         part = part or self.parts[0]
         wanted = spellings(self.name, column, self.schema.map)[0]
-        taken = [self._find(part, other) for other in REQUIRED[self.name] + OPTIONAL[self.name]]
+        taken = [self._find(part, other) for other in STANDARD[self.name]]
         free = {name_key(name): name for name in part.header if name and name not in taken}
         near = [free[key] for key in get_close_matches(name_key(wanted), free, 1, cutoff=0.5)]
         message = f"There is no column {wanted!r} in {part.name}." + "".join(f" Did you mean {n!r}?" for n in near)
@@ -97,14 +91,11 @@ class Table:
                 try:
                     self._cells[column].append(flattened(cells))
                 except pa.ArrowException:
-                    raise InputError(f"{self._where(column, part)} holds {cells.type}, not text or numbers.") from None
+                    raise InputError(f"The cells in {self._where(column, part)} are not text or numbers.") from None
         if len(self) > MAX_ROWS:
             raise InputError(f"The {self.name} table has {len(self):,} rows; the limit is {MAX_ROWS:,}.")
         if not len(self) and not may_be_empty:
-            lost = [
-                f" All were {e['reason']}: {e['example']}" for e in self.rejections.entries if e["table"] == self.name
-            ]
-            raise InputError(f"There are no rows in {self.parts[0].name}.{''.join(lost[:1])}")
+            raise InputError(f"There are no rows in {self.parts[0].name}.")
 
     def release(self) -> None:
         self._cells = {}
@@ -136,12 +127,12 @@ class Table:
     def text(self, column: str) -> pa.ChunkedArray:
         return pa.chunked_array([as_text(chunk) for cells in self._cells[column] for chunk in cells.chunks], TEXT)
 
-    def numbers(self, column: str, decimal: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def numbers(self, column: str) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, NaN where there is none, and which cells hold something else."""
         numbers, unreadable = [], []
         for cells, where in self.stored(column):
             part = Coded.of(cells)
-            values, text = as_numbers(part.values, decimal or self.schema.decimal, where), as_text(part.values)
+            values, text = as_numbers(part.values, self.schema.decimal, where), as_text(part.values)
             numbers.append(part.spread(values, np.nan))
             unreadable.append(part.spread(np.isnan(values) & mask(text.is_valid()) & ~is_placeholder(text), False))
         return np.concatenate(numbers), np.concatenate(unreadable)
@@ -164,6 +155,8 @@ class Table:
         for column, coded in zip(REQUIRED[self.name], ids, strict=True):
             self.reject(kept & (coded.codes < 0), f"left out for having no {column}")
             kept &= coded.codes >= 0
+        if len(kept) and not kept.any():
+            raise InputError(f"No row of {self.parts[0].name} has its {' and '.join(REQUIRED[self.name])} filled in.")
         return kept
 
     def _example(self, row: int) -> str:

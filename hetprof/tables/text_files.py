@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import duckdb
 import pyarrow as pa
@@ -23,65 +23,79 @@ from hetprof.tables.part import Part, Reading
 MAX_LINE_BYTES = 2_000_000
 HEADER_LINES = 100
 """How far down a header is looked for."""
+_CELL_COUNTS = {"MISSING COLUMNS": "fewer", "TOO MANY COLUMNS": "more"}
+_BAD_LINES = r"""
+    SELECT error_type::VARCHAR, count(DISTINCT line), min(line), arg_min(csv_line, line) FROM reject_errors
+    WHERE NOT regexp_full_match(csv_line, '[\s,;|\x1a]*') GROUP BY ALL ORDER BY ALL"""
+
+
+class BadLines(NamedTuple):
+    kind: str
+    total: int
+    first_line: int
+    first_text: str
 
 
 def open_csv(path: Path, reading: Reading) -> Part:
-    with _decoded(path, reading.encoding) as text:
+    skip, delimiter, header = _find_layout(path, reading)
+    cells = [f"c{position}" for position in range(len(header))]
+
+    def parse(copy: str, positions: list[int], quote: str) -> tuple[pa.Table, list[BadLines]]:
+        # Blank rows hold nothing, nor do the headers inside files that were joined end to end.
+        query = f"""
+            SELECT {", ".join(cells[position] for position in positions)}
+            FROM read_csv($path, delim=$delimiter, quote=$quote, escape=$quote, columns=$columns, comment='',
+                auto_detect=false, header=false, max_line_size={MAX_LINE_BYTES}, store_rejects=true)
+            WHERE coalesce({", ".join(cells)}) IS NOT NULL
+                AND (c0 IS DISTINCT FROM $header[1] OR [{", ".join(cells)}] IS DISTINCT FROM $header)"""
+        columns = dict.fromkeys(cells, "VARCHAR")
+        with sql.connect() as connection:
+            rows = sql.fetch(
+                connection, query, path=copy, delimiter=delimiter, quote=quote, columns=columns, header=header
+            )
+            return rows, [BadLines(*row) for row in connection.execute(_BAD_LINES).fetchall()]
+
+    def load(positions: list[int]) -> list[pa.ChunkedArray]:
+        with _plain_copy(path, reading.schema.encoding, skip) as copy:
+            rows, problems = parse(copy, positions, '"')
+            if delimiter == "\t" and any(problem.kind not in _CELL_COUNTS for problem in problems):
+                rows, problems = parse(copy, positions, "")  # in plain TSV a quote is a character like any other
+        for kind, count, line, text in problems:
+            example = f"{path} near line {line + skip}: {text.strip()[:100]!r}"
+            if kind == "LINE SIZE OVER MAXIMUM":
+                raise _line_too_long(path)
+            if kind not in _CELL_COUNTS:  # an open quote swallows the rows after it, so they cannot even be counted
+                raise InputError(
+                    f"A quote is not closed at the end of its cell in {example}. "
+                    'Put such a cell in quotes and double the quotes inside it: "12"" pizza".'
+                )
+            fault = f"{_CELL_COUNTS[kind]} cells than the header"
+            if count > len(rows):
+                raise InputError(f"Most rows have {fault}, as in {example}. Quote any cell that holds {delimiter!r}.")
+            reading.rejections.add(reading.table, f"left out for having {fault}", count, example)
+        return [unescape(column) for column in rows.columns]
+
+    return Part(str(path), path.resolve(), unescape(pa.chunked_array([header], pa.string())).to_pylist(), load)
+
+
+def _find_layout(path: Path, reading: Reading) -> tuple[int, str, list[str]]:
+    """The number of lines up to the end of the header, the delimiter, and the header's cells."""
+    with _decoded(path, reading.schema.encoding) as text:
         lines = [text.readline(MAX_LINE_BYTES) for _ in range(HEADER_LINES)]
     if max(map(len, lines)) == MAX_LINE_BYTES:
         raise _line_too_long(path)
     if not "".join(lines).strip():
         raise InputError(f"{path} is empty.")
     if "\0" in lines[0]:
-        raise _not_text(path, reading.encoding)
-
-    candidates = []
+        raise _not_text(path, reading.schema.encoding)
+    candidates: list[tuple[int, str, list[str]]] = [(0, ",", [])]
     for delimiter in ",\t;|":
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         with suppress(csv.Error):  # a row that is no header need not parse
             for row in reader:
                 candidates.append((reader.line_num, delimiter, [cell.strip() for cell in row]))
-    if not candidates:
-        raise InputError(f"{path} has no header line.")
     candidates.sort(key=lambda candidate: (candidate[0], -len(candidate[2])))
-    skip, delimiter, header = candidates[find_header([row for *_, row in candidates], reading.required)]
-
-    def load(positions: list[int]) -> list[pa.ChunkedArray]:
-        cells = [f"c{position}" for position in range(len(header))]
-        # Blank rows hold nothing, nor do the headers inside files that were joined end to end.
-        query = f"""
-            SELECT {", ".join(cells[position] for position in positions)}
-            FROM read_csv($path, delim=$delimiter, columns=$columns, max_line_size={MAX_LINE_BYTES},
-                auto_detect=false, header=false, quote='"', escape='"', comment='', store_rejects=true)
-            WHERE coalesce({", ".join(cells)}) IS NOT NULL AND c{positions[0]} IS DISTINCT FROM $first_name"""
-        with _plain_copy(path, reading.encoding, skip) as copy, sql.connect() as connection:
-            columns = dict.fromkeys(cells, "VARCHAR")
-            rows = sql.fetch(
-                connection, query, path=copy, delimiter=delimiter, columns=columns, first_name=header[positions[0]]
-            )
-            _report_bad_lines(connection, path, skip, reading)
-        return [unescape(column) for column in rows.columns]
-
-    return Part(str(path), path.resolve(), unescape(pa.chunked_array([header], pa.string())).to_pylist(), load)
-
-
-def _report_bad_lines(connection: duckdb.DuckDBPyConnection, path: Path, skipped: int, reading: Reading) -> None:
-    problems = connection.execute(
-        r"""SELECT error_type, count(DISTINCT line), min(line), arg_min(csv_line, line) FROM reject_errors
-        WHERE NOT regexp_full_match(csv_line, '[\s,;|\x1a]*') GROUP BY ALL ORDER BY ALL"""
-    ).fetchall()
-    for problem, count, line, text in problems:
-        example = f"{path} near line {line + skipped}: {text.strip()[:100]!r}"
-        if problem == "LINE SIZE OVER MAXIMUM":
-            raise _line_too_long(path)
-        if problem not in ("MISSING COLUMNS", "TOO MANY COLUMNS"):
-            # An open quote swallows the rows after it, so there is no telling how many would be lost.
-            raise InputError(
-                f"A quote is not closed at the end of its cell in {example}. "
-                'Put such a cell in quotes and double the quotes inside it: "12"" pizza".'
-            )
-        amount = "fewer" if problem == "MISSING COLUMNS" else "more"
-        reading.rejections.add(reading.table, f"left out for having {amount} cells than the header", count, example)
+    return candidates[find_header([row for *_, row in candidates], reading.required)]
 
 
 def open_json(path: Path, reading: Reading) -> Part:

@@ -1,7 +1,6 @@
 """The events' timestamps as instants, and as the users' local times."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -39,13 +38,15 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     orders = {times.date_order for times, _ in parsed.values()} - {None}
     order = orders.pop() if len(orders) == 1 else None
     parts = [parsed.get(index) or _parse(cells, schema, order, where) for index, (cells, where) in enumerate(stored)]
+    clock = np.concatenate([times.clock for times, _ in parts])
+    unreadable = np.concatenate([unreadable for _, unreadable in parts])
     events.reject(
-        np.concatenate([unreadable for _, unreadable in parts]),
+        unreadable,
         "kept without a time, since the timestamp cannot be read",
         "Give its format with --time-format, as strptime codes such as '%d/%m/%Y %H:%M', or 'unix' or 'unix-ms'.",
     )
+    events.reject((clock == NO_TIME) & ~unreadable, "kept without a time, since the timestamp is empty")
 
-    clock = np.concatenate([times.clock for times, _ in parts])
     if schema.source_timezone is None and all(times.offset is None for times, _ in parts):
         return clock, None, order
     offset = np.concatenate(
@@ -59,8 +60,8 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
         return clock, None, order
     elif plain.any():
         raise InputError(
-            f"Some timestamps have a zone or are Unix time, and others, such as {pd.Timestamp(clock[plain][0], unit='us')}, "
-            "have none. Name the zone of those with --source-timezone."
+            "Some timestamps have a zone or are Unix time, and others have none, such as "
+            f"{pd.Timestamp(clock[plain][0], unit='us')}. Name the zone of those with --source-timezone."
         )
     offset[~timed] = 0
     return clock - offset.astype(np.int64) * SECOND, offset, order
@@ -89,7 +90,7 @@ def _parse(cells: pa.ChunkedArray, schema: Schema, date_order: str | None, where
         with suppress(pa.ArrowInvalid):  # the usual ISO spellings need no search for a format
             in_utc = pc.all(pc.ends_with(cells, "Z")).as_py()
             cells = cells.cast(pa.timestamp("us", "UTC" if in_utc else None))
-    if pa.types.is_temporal(cells.type) and not pa.types.is_time(cells.type) and not pa.types.is_duration(cells.type):
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return _typed(cells), np.zeros(len(cells), bool)
 
     coded = Coded.of(cells)
@@ -116,17 +117,18 @@ def _parse_values(values: pa.Array, filled: np.ndarray, schema: Schema, date_ord
     # The format may be for another of the files, or for the date alone. Only a later file may reverse its order.
     with suppress(InputError):
         found = detect(order)
-        if (found.clock != NO_TIME).sum() > (given.clock != NO_TIME).sum():
-            if schema.columns or found.date_order in (None, order):
-                return found
-    return replace(given, date_order=None)
+        reversed_order = found.date_order not in (None, order)
+        if (found.clock != NO_TIME).sum() > (given.clock != NO_TIME).sum() and (schema.columns or not reversed_order):
+            return found
+    return given
 
 
 def _typed(cells: pa.ChunkedArray) -> Times:
     zone = getattr(cells.type, "tz", None)
-    micros = cells.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64()).fill_null(NO_TIME).to_numpy()
+    cells = cells.cast(pa.timestamp("us", zone), safe=False)
+    micros = np.asarray(cells).view(np.int64)
     if zone is None:
         return Times(micros)
-    instants = pd.DatetimeIndex(cells.cast(pa.timestamp("us", zone), safe=False).to_pandas())
+    instants = pd.DatetimeIndex(cells.to_pandas())
     clock = instants.tz_localize(None).as_unit("us").asi8
     return Times(clock, ((clock - micros) // SECOND).astype(np.int32))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -15,6 +15,7 @@ from hetprof.messages import logger
 from hetprof.tables.columns import find_column, find_header, name_key
 from hetprof.tables.part import Part, Reading
 from hetprof.tables.text_files import HEADER_LINES
+from hetprof.tables.values import TEXT, as_chunks
 
 
 def open_frame(frame: pd.DataFrame, reading: Reading) -> Part:
@@ -36,7 +37,11 @@ def open_parquet(path: Path, reading: Reading) -> Part:
         names = pq.read_schema(path).names
     # Spark and pandas keep a partition's column in its folder's name, and not in the file.
     folders = dict(folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
-    partitions = {name: unquote(value) for name, value in folders.items() if name not in names}
+    partitions = {
+        name: unquote(value)
+        for name, value in folders.items()
+        if name not in names and find_column(reading.expected, [name])
+    }
     header = names + list(partitions)
 
     def load(positions: list[int]) -> list[pa.ChunkedArray]:
@@ -74,14 +79,10 @@ def _open_sheet(path: Path, name: str, cells: pd.DataFrame, reading: Reading) ->
 
 
 def _to_arrow(cells: pd.Series | pd.Index) -> pa.ChunkedArray:
-    if cells.dtype != object:
-        try:
-            return pa.chunked_array(pa.table({"cells": pa.array(cells)})["cells"])
-        except pa.ArrowException:  # categories of mixed types, for one
-            pass
-    elif pd.api.types.infer_dtype(cells) in ("string", "floating"):
-        return pa.chunked_array(pa.table({"cells": pa.array(cells)})["cells"])
-    return pa.chunked_array([[_cell_text(cell) for cell in cells]], pa.large_string())
+    if cells.dtype != object or pd.api.types.infer_dtype(cells) in ("string", "floating"):
+        with suppress(pa.ArrowException):  # categories of mixed types, for one
+            return as_chunks(pa.array(cells))
+    return pa.chunked_array([[_cell_text(cell) for cell in cells]], TEXT)
 
 
 def _cell_text(cell: object) -> str | None:
@@ -90,7 +91,7 @@ def _cell_text(cell: object) -> str | None:
     if pd.isna(cell):
         return None
     if isinstance(cell, bytes):
-        return cell.hex()
+        return cell.decode(errors="backslashreplace")
     return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell)
 
 

@@ -1,5 +1,7 @@
 """Cells of any stored type -> clean text, numbered in byte order."""
 
+import string
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.errors import InputError
+from hetprof.messages import logger
 
 TEXT = pa.large_string()
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?"]
 """How programs and people write an empty cell. They mean that among numbers and times, but not among names."""
+_NARROW = {ord(narrow) + 0xFEE0: narrow for narrow in string.ascii_letters + string.digits + "."}
 
 
 @dataclass(frozen=True)
@@ -90,7 +94,7 @@ def flattened(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return flattened(cells.cast(kind.value_type))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar("|", TEXT))
-    if kind in (pa.null(), pa.string_view()) or pa.types.is_nested(kind):
+    if kind in (pa.null(), pa.string_view(), pa.binary(), pa.large_binary()) or pa.types.is_nested(kind):
         return cells.cast(TEXT)
     if isinstance(kind, pa.BaseExtensionType):  # UUIDs, for one
         return pa.chunked_array([[None if cell is None else str(cell) for cell in cells.to_pylist()]], TEXT)
@@ -113,20 +117,27 @@ def as_text(cells: pa.Array) -> pa.Array:
     return pc.if_else(empty, None, text) if pc.any(empty).as_py() else text
 
 
+def composed(text: pa.Array) -> pa.Array:
+    """With one spelling for accented letters, and for full-width letters and digits."""
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return pa.array([cell and unicodedata.normalize("NFC", cell).translate(_NARROW) for cell in text.to_pylist()], TEXT)
+
+
 def as_ids(cells: pa.Array, where: str) -> pa.Array:
     text = as_text(cells)
     if pa.types.is_floating(cells.type):
         numbers = np.asarray(cells)
         if (np.abs(numbers) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1)).any():
             raise InputError(
-                f"{where} holds ids as floating-point numbers, too long to have kept their last digits. "
+                f"The ids in {where} are floating-point numbers, too long to have kept their last digits. "
                 "Read them from their source as text or integers."
             )
     elif pc.all(pc.ends_with(text, ".0")).as_py() and pc.all(pc.match_substring_regex(text, r"^-?\d+\.0$")).as_py():
         return pc.utf8_slice_codeunits(text, 0, -2)  # a float column that was saved as text
+    for shortened in text.filter(pc.match_substring_regex(text, r"^\d[.,]\d+E\+\d\d$"))[:1].to_pylist():
+        logger.warning(f"The id {shortened!r} in {where} looks rounded by a spreadsheet, which merges distinct ids.")
     broken = text.filter(pc.match_substring(text, "\n"))
     if len(broken):
-        raise InputError(
-            f"{where} has an id that runs over several lines: {broken[0].as_py()[:80]!r}. Check its quotes."
-        )
+        raise InputError(f"An id in {where} runs over several lines: {broken[0].as_py()[:80]!r}. Check its quotes.")
     return text

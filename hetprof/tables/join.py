@@ -1,0 +1,94 @@
+"""The tables joined by id into one Log."""
+
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.errors import InputError
+from hetprof.messages import logger
+from hetprof.tables.columns import REQUIRED
+from hetprof.tables.descriptions import Descriptions, read_items, read_locations
+from hetprof.tables.events import Events
+from hetprof.tables.links import distinct_links, read_links
+from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
+from hetprof.tables.schema import Schema
+from hetprof.tables.sessions import sessionize
+from hetprof.tables.table import Table
+from hetprof.tables.values import TEXT, Coded, renumber
+
+MIN_JOINED = 0.02
+"""A join is refused if it matches no more than this share of its smaller side."""
+
+
+def join(
+    events: Events, tables: dict[str, Table], schema: Schema, *, checked: bool, known_locations: pa.Table | None = None
+) -> Log:
+    """Number each kind of id across the loaded tables. This uses up `events` and `tables`, to save memory."""
+
+    def describe(name: str, ids: Coded, rows: Descriptions | None) -> tuple[Coded, pa.Table]:
+        id_column = REQUIRED[name][0]
+        if rows is None:
+            return ids, pa.table({id_column: ids.values})
+        tables[name].release()
+        if checked:
+            check_join(name, rows.ids.values, ids.values)
+        ids, own_ids = renumber([ids, rows.ids])
+        return ids, replace(rows, ids=own_ids).per_id(id_column)
+
+    events.item, items = describe(
+        "items", events.item, read_items(tables["items"], schema.attribute_kinds) if "items" in tables else None
+    )
+    location, locations = describe(
+        "locations",
+        events.location or Coded(pa.array([], TEXT), np.empty(0, np.int32)),
+        read_locations(tables["locations"]) if "locations" in tables else None,
+    )
+    events.location = events.location and location
+    links = None
+    if "links" in tables:
+        ends = read_links(tables["links"])
+        if checked:
+            check_join("links", ends.values, events.user.values)
+        events.user, ends = renumber([events.user, ends])
+        links = distinct_links(ends)
+    return Log(
+        user_ids=events.user.values,
+        items=items,
+        locations=locations,
+        event_types=events.type.values.to_pylist() if events.type else [DEFAULT_EVENT_TYPE],
+        links=links,
+        **sessionize(events, schema.gap, _zones(locations, known_locations, schema.timezone)),
+    )
+
+
+def check_join(table: str, ids: pa.Array, event_ids: pa.Array) -> None:
+    """Refuse a table whose ids are next to none of the events', and warn if they are under half."""
+    matched = pc.sum(pc.is_in(ids, event_ids), min_count=0).as_py()
+    smaller = min(len(ids), len(event_ids))
+    if 2 * matched >= smaller and matched:
+        return
+
+    def unmatched(ours: pa.Array, theirs: pa.Array) -> str:
+        return ", ".join(map(repr, ours.filter(pc.invert(pc.is_in(ours, theirs)))[:3].to_pylist())) or "none"
+
+    id_column = REQUIRED[table][0]
+    message = (
+        f"{matched:,} of the {len(ids):,} ids in the {table} table match a {id_column} in the events. "
+        f"Unmatched in {table}: {unmatched(ids, event_ids)}; in events: {unmatched(event_ids, ids)}. "
+        f"Check for lost zeros or prefixes, or name the right column with --map {table}.{id_column}=COLUMN."
+    )
+    if matched <= MIN_JOINED * smaller:
+        raise InputError(message)
+    logger.warning(message)
+
+
+def _zones(locations: pa.Table, known: pa.Table | None, default: str | None) -> Coded:
+    """The time zone of each location, and then that of events without one."""
+    zones = pa.chunked_array([pa.nulls(len(locations), TEXT)])
+    for table in (locations, known):
+        if table is not None and "timezone" in table.column_names:
+            rows = pc.index_in(locations["location_id"], table["location_id"])
+            zones = pc.coalesce(zones, table["timezone"].take(rows).cast(TEXT))
+    return Coded.of(pa.chunked_array([*zones.chunks, pa.nulls(1, TEXT)]).fill_null(pa.scalar(default, TEXT)))
