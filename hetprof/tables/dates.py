@@ -111,9 +111,9 @@ def _offsets(zones: pa.Array) -> np.ndarray:
 
 def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[np.ndarray, str | None]:
     """The midnights, and the order of day and month if it was in question."""
-    words = [re.sub(r"[\s/.,年月日-]+", " ", date).strip() for date in dates]
-    if sum(bool(re.fullmatch(r"\S+ \S+ \S+", date)) for date in words) > 200_000:  # over five centuries: not dates
+    if len(dates) > 100_000:  # centuries of days: these are not dates, and trying each would take minutes
         return np.full(len(dates), NO_TIME), None
+    words = [re.sub(r"[\s/.,年月日-]+", " ", date).strip() for date in dates]
     readings = {form: np.array([_midnight(date, form) for date in words], np.int64) for form in _DATE_FORMATS}
     readable = np.any([days != NO_TIME for days in readings.values()], axis=0)
     if not readable.any():

@@ -46,6 +46,7 @@ def join(
         read_locations(tables["locations"]) if "locations" in tables else None,
     )
     events.location = events.location and location
+    pa.default_memory_pool().release_unused()  # the sort needs it
     links = None
     if "links" in tables:
         ends = read_links(tables["links"])

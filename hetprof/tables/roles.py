@@ -2,7 +2,7 @@
 
 from hetprof.errors import InputError
 from hetprof.messages import logger
-from hetprof.tables.columns import REQUIRED, STANDARD, find_column
+from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key
 from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.table import Table
 
@@ -22,13 +22,16 @@ def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, dict
     for name, table in tables.items():
         beside_labels = users is not None and table is not users and _same_rows(table, users)
         columns[name] = _input_columns(table, labels if beside_labels else [])
-    used = [*labels, *attributes, *(column for found in columns.values() for column in found.values())]
-    unused = {
-        name: [column for column in table.other_columns() if not find_column(used, [column])]
-        for name, table in tables.items()
-        if name == "events" or not _same_rows(table, tables["events"])
-    }
+    used = {name: list(found.values()) for name, found in columns.items()}
+    used.get("users", []).extend(labels)
+    used.get("items", []).extend(attributes)
     flat = [name for name, table in tables.items() if name != "events" and table.holds_events()]
+    used["events"] += [column for name in flat for column in used[name]]
+    unused = {
+        name: [column for column in table.other_columns() if not find_column(used[name], [column])]
+        for name, table in tables.items()
+        if name not in flat
+    }
     roles = {"columns": columns, "label_columns": labels, "unused_columns": unused, "flat_tables": flat}
     return schema.model_copy(update=roles), attributes
 
@@ -112,4 +115,4 @@ def _attribute_columns(items: Table, labels: list[str], shared: bool) -> dict[st
                 logger.warning(f"{name!r} is a label, so it is no attribute. If it describes the items, rename it.")
             else:
                 attributes[name] = None
-    return attributes
+    return {name: attributes[name] for name in sorted(attributes, key=name_key)}  # the order of columns leaves no trace

@@ -98,7 +98,9 @@ class Table:
             raise InputError(f"There are no rows in {self.parts[0].name}.")
 
     def release(self) -> None:
+        """Give the memory of the cells back: Arrow would keep it, while NumPy and DuckDB asked for more."""
         self._cells = {}
+        pa.default_memory_pool().release_unused()
 
     def __len__(self) -> int:
         return sum(map(len, self._cells[REQUIRED[self.name][0]]))

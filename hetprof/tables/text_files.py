@@ -110,7 +110,9 @@ def open_json(path: Path, reading: Reading) -> Part:
                 raise InputError(f"{path} is not JSON Lines with one object per line. {detail}") from None
 
     # A key may first appear on the last line, so the header is the keys of all lines.
-    keys = run(f"SELECT DISTINCT unnest(json_keys(json)) AS key FROM {objects} ORDER BY key")["key"].to_pylist()
+    places = f"""SELECT unnest(keys) AS key, generate_subscripts(keys, 1) AS place
+        FROM (SELECT DISTINCT json_keys(json) AS keys FROM {objects})"""
+    keys = run(f"SELECT key FROM ({places}) GROUP BY key ORDER BY max(place), key")["key"].to_pylist()
     if not keys:
         raise InputError(f"{path} is empty.")
 

@@ -24,6 +24,9 @@ from hetprof.tables.schema import Schema, time_zone
 from hetprof.tables.table import Table
 from hetprof.tables.values import Coded, as_text, is_placeholder, mask
 
+EARLIEST, LATEST = np.array(["1800", "2200"], "datetime64[us]").view(np.int64)
+"""Dates beyond these, such as 0001-01-01 and 9999-12-31, stand in for a missing one."""
+
 
 def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None]:
     """Each event's time, the offset of the clock that it was written in, and the order of day and month.
@@ -40,6 +43,8 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     parts = [parsed.get(index) or _parse(cells, schema, order, where) for index, (cells, where) in enumerate(stored)]
     clock = np.concatenate([times.clock for times, _ in parts])
     unreadable = np.concatenate([unreadable for _, unreadable in parts])
+    unreadable |= (clock != NO_TIME) & ((clock < EARLIEST) | (clock >= LATEST))
+    clock[unreadable] = NO_TIME
     events.reject(
         unreadable,
         "kept without a time, since the timestamp cannot be read",
@@ -114,13 +119,15 @@ def _parse_values(values: pa.Array, filled: np.ndarray, schema: Schema, date_ord
     given = parse_with_format(as_text(values), schema.time_format)
     if (given.clock[filled] != NO_TIME).all():
         return given
-    # The format may be for another of the files, or for the date alone. Only a later file may reverse its order.
-    with suppress(InputError):
+    # The format may be for another of the files, or for the date alone. Its order of day and month holds.
+    try:
         found = detect(order)
-        reversed_order = found.date_order not in (None, order)
-        if (found.clock != NO_TIME).sum() > (given.clock != NO_TIME).sum() and (schema.columns or not reversed_order):
-            return found
-    return given
+    except InputError:
+        if (given.clock == NO_TIME).all():
+            raise
+        return given
+    allowed = found.date_order in (None, order)
+    return found if allowed and (found.clock != NO_TIME).sum() > (given.clock != NO_TIME).sum() else given
 
 
 def _typed(cells: pa.ChunkedArray) -> Times:

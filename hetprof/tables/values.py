@@ -15,7 +15,7 @@ from hetprof.messages import logger
 TEXT = pa.large_string()
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?"]
 """How programs and people write an empty cell. They mean that among numbers and times, but not among names."""
-_NARROW = {ord(narrow) + 0xFEE0: narrow for narrow in string.ascii_letters + string.digits + "."}
+_PLAIN = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits + "."} | {0xA0: " "}
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,10 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def composed(text: pa.Array) -> pa.Array:
-    """With one spelling for accented letters, and for full-width letters and digits."""
+    """With one spelling for accented letters, full-width letters and digits, and no-break spaces."""
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
-    return pa.array([cell and unicodedata.normalize("NFC", cell).translate(_NARROW) for cell in text.to_pylist()], TEXT)
+    return pa.array([cell and unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in text.to_pylist()], TEXT)
 
 
 def as_ids(cells: pa.Array, where: str) -> pa.Array:
