@@ -49,10 +49,14 @@ class Schema(BaseModel):
     date_order: str | None = None
     """Such as "mdy": how the first reading's dates were written, which settles a later ambiguous file."""
 
+    @classmethod
+    def option_names(cls) -> list[str]:
+        names = list(cls.model_fields)
+        return names[: names.index("columns")]
+
     def options(self) -> Self:
         """The user's choices alone."""
-        names = list(type(self).model_fields)
-        return type(self)(**{name: getattr(self, name) for name in names[: names.index("columns")]})
+        return type(self)(**{name: getattr(self, name) for name in self.option_names()})
 
     def check(self) -> None:
         """Raise InputError for an option that cannot work, whatever the files hold."""

@@ -1,0 +1,3 @@
+from hetprof.cli import main
+
+main()

@@ -1,0 +1,54 @@
+"""The command line: parse, call, print. Commands import what they need when they run, so that --help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from hetprof import __version__
+from hetprof.cli import applying, building
+from hetprof.errors import InputError
+
+app = typer.Typer(
+    help="Infer user attributes from behaviour logs.",
+    epilog="Example: hetprof prepare && hetprof fit --model hgat && hetprof predict",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (
+    building.demo,
+    building.prepare,
+    building.fit,
+    applying.predict,
+    applying.embed,
+    applying.evaluate,
+    applying.explain,
+    applying.report,
+    building.compare,
+):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hetprof {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="hetprof")
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,170 @@
+"""The commands that use a run."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from hetprof.cli import options as o
+from hetprof.errors import InputError
+from hetprof.messages import logger
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from hetprof import Profiler
+
+_OUT_HELP = "The format follows the extension: csv, tsv, parquet, jsonl or xlsx."
+_TABLES = ("items", "locations", "links")
+
+
+def predict(
+    run: o.RunFolder = None,
+    data: o.Data = None,
+    events: o.Events = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    min_confidence: Annotated[float, Option(min=0, max=1, help="Leave less likely labels empty.")] = 0.0,
+    device: o.Device = None,
+    out: Annotated[Path, Option(metavar="FILE", help=_OUT_HELP)] = Path("predictions.csv"),
+) -> None:
+    """Write labels and probabilities, a row per user.
+
+    Example: hetprof predict --events new.csv --min-confidence 0.8 --out new-predictions.csv
+    """
+    profiler, inputs = _open(**locals())
+    _write(profiler, profiler.predict_chunks(min_confidence=min_confidence, **inputs), out)
+
+
+def embed(
+    run: o.RunFolder = None,
+    data: o.Data = None,
+    events: o.Events = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    patterns: Annotated[bool, Option("--patterns", help="Add each calendar pattern's columns.")] = False,
+    device: o.Device = None,
+    out: Annotated[Path, Option(metavar="FILE", help=_OUT_HELP)] = Path("embeddings.parquet"),
+) -> None:
+    """Write a vector for each user.
+
+    Example: hetprof embed --patterns --out vectors.parquet
+    """
+    profiler, inputs = _open(**locals())
+    _write(profiler, profiler.embed_chunks(patterns=patterns, **inputs), out)
+
+
+def evaluate(
+    run: o.RunFolder = None,
+    data: o.Data = None,
+    events: o.Events = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    users: o.Users = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    device: o.Device = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write every metric to this table.")] = None,
+) -> None:
+    """Score a run on labelled users that it did not learn from.
+
+    Example: hetprof evaluate --events new.csv --users new-labels.csv
+    """
+    profiler, inputs = _open(**locals())
+    from hetprof.tables import write_table
+    from hetprof.training.summary import format_scores
+
+    table = profiler.evaluate(users=users or None, **inputs)
+    print(format_scores(table, "held-out", profiler.model))
+    if out:
+        write_table([table], out)
+
+
+def explain(
+    user: Annotated[str, Option(metavar="ID", help="A user of the run, of --data or of --events.")],
+    run: o.RunFolder = None,
+    data: o.Data = None,
+    events: o.Events = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    top: Annotated[int, Option(min=1, help="Pieces of evidence per target.")] = 10,
+    device: o.Device = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write the explanation to this table.")] = None,
+) -> None:
+    """Show what moved one user's predictions.
+
+    Example: hetprof explain --user 17
+    """
+    profiler, inputs = _open(**locals())
+    from hetprof.insight.explain import format_explanation
+    from hetprof.tables import write_table
+
+    table = profiler.explain(user, top=top, **inputs)
+    print(format_explanation(table))
+    if out:
+        write_table([table], out)
+
+
+def report(
+    run: o.RunFolder = None,
+    group_by: Annotated[
+        list[str] | None, Option(metavar="COL", help="Show errors and fairness gaps by this column; repeatable.")
+    ] = None,
+    users: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A users table with --group-by columns that the run lacks.")
+    ] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="[default: report.html in the run]")] = None,
+) -> None:
+    """Write one self-contained HTML page on a run.
+
+    Example: hetprof report --group-by region
+    """
+    import hetprof
+    from hetprof.cli import folders
+
+    run = folders.run_folder(run)
+    logger.info(f"Wrote {hetprof.load(run).report(out or run / 'report.html', group_by or (), users or None)}.")
+
+
+def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["Profiler", dict[str, Any]]:
+    """The run, and the arguments that name the request's input."""
+    import hetprof
+    from hetprof.cli import folders
+    from hetprof.cli.config import given
+
+    flags = given(**flags)
+    if data and "events" in flags:
+        raise InputError("Give --data or --events, not both.")
+    if out:
+        folders.check_output(out, [flags.get(name) for name in ("events", "users", *_TABLES)])
+    profiler = hetprof.load(folders.run_folder(run), flags.get("device", "auto"))
+    inputs = {name: flags[name] for name in (*_TABLES, "time_format", "encoding", "decimal") if name in flags}
+    return profiler, inputs | {"data": hetprof.Dataset.load(data) if data else flags.get("events")}
+
+
+def _write(profiler: "Profiler", chunks: Iterator["DataFrame"], out: Path) -> None:
+    from hetprof.tables import write_table
+    from hetprof.training import distributed
+
+    with distributed.process_group(profiler.device):
+        if distributed.rank() == 0:
+            write_table(chunks, out)
+        else:
+            deque(chunks, 0)
+        logger.info(f"Wrote {out}.")

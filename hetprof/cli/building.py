@@ -1,0 +1,194 @@
+"""The commands that make data and runs."""
+
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from hetprof.cli import options as o
+from hetprof.errors import InputError
+from hetprof.messages import logger
+
+if TYPE_CHECKING:
+    from hetprof import Dataset, Profiler
+
+
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where everything goes.")] = Path("hetprof-demo"),
+) -> None:
+    """Prepare the example, fit, predict and write the report.
+
+    Example: hetprof demo --out demo
+    """
+    import hetprof
+    from hetprof import storage
+    from hetprof.cli import folders
+    from hetprof.tables import write_table
+
+    if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / folders.DATA / storage.MANIFEST).exists()):
+        raise InputError(f"{out} exists and hetprof demo did not write it. Choose another --out.")
+    storage.reserve(out / folders.DATA, "data", overwrite=True)
+    data = hetprof.prepare()
+    data.save(out / folders.DATA)
+    profiler = hetprof.Profiler()
+    run = folders.start_run(None, profiler.model, resume=False, overwrite=False, runs=out / folders.RUNS)
+    _fit_into(run, profiler, data, None)
+    write_table(profiler.predict_chunks(), run / "predictions.csv")
+    logger.info(f"Wrote {run / 'predictions.csv'}.\nOpen the report: {profiler.report(run / 'report.html')}")
+
+
+def prepare(
+    events: o.Events = None,
+    users: o.Users = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    mapping: Annotated[
+        list[str] | None, Option("--map", metavar="STANDARD=YOURS", help="Your name for a column; repeatable.")
+    ] = None,
+    label: Annotated[list[str] | None, Option(metavar="COL", help="A label column; repeatable. [default: all]")] = None,
+    attribute: Annotated[
+        list[str] | None, Option(metavar="COL", help="An item column, or COL:number; repeatable. [default: all]")
+    ] = None,
+    missing: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A value that means no label; repeatable.")
+    ] = None,
+    timezone: Annotated[str | None, Option(metavar="TZ", help="The users' zone, for times that are instants.")] = None,
+    source_timezone: Annotated[str | None, Option(metavar="TZ", help="The zone of times written without one.")] = None,
+    session_gap: Annotated[str | None, Option(help="A longer pause starts a session. [default: 30m]")] = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    config: o.Config = None,
+    out: Annotated[Path, Option(metavar="DATA", help="The folder to write.")] = Path("hetprof-data"),
+) -> None:
+    """Read the tables and build the graph. With no input, use the example.
+
+    Example: hetprof prepare --events log.csv --users labels.csv --map user_id=CUSTOMER_ID
+    """
+    import hetprof
+    from hetprof import storage
+    from hetprof.cli.config import given, pairs, read_config
+
+    options = read_config(config, "prepare") | given(
+        **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
+        **{"labels": label, "attributes": attribute, "missing": missing, "session_gap": session_gap},
+        **{"timezone": timezone, "source_timezone": source_timezone},
+        **{"time_format": time_format, "encoding": encoding, "decimal": decimal},
+    )
+    if mapping:
+        options["map"] = dict(options.get("map", {})) | pairs(mapping, "--map")
+    storage.claim(out, "data", overwrite=True)
+    hetprof.prepare(**options).save(out)
+    logger.info(f"Wrote {out}.")
+
+
+def fit(
+    data: o.DataFolder = None,
+    model: Annotated[
+        str | None,
+        Option(
+            help="auto (the default), hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn, majority."
+        ),
+    ] = None,
+    preset: o.Preset = None,
+    targets: o.Targets = None,
+    users: o.Users = None,
+    epochs: o.Epochs = None,
+    test_size: Annotated[float | None, Option(help="The share of labelled users to test on. [default: 0.125]")] = None,
+    balanced: Annotated[
+        bool, Option("--balanced", help="Choose labels for macro-F1; probabilities stay true.")
+    ] = False,
+    seed: o.Seed = None,
+    device: o.Device = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    out: Annotated[Path | None, Option(metavar="RUN", help="[default: a new folder in hetprof-runs]")] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace the run at --out.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Continue this same command after it was stopped.")] = False,
+) -> None:
+    """Train a model, and score it beside the baselines.
+
+    Example: hetprof fit --model hgat --target gender --set width=32
+    """
+    from hetprof import Dataset, Profiler, storage
+    from hetprof.cli import folders
+    from hetprof.cli.config import fit_parameters
+    from hetprof.training import distributed
+
+    flags = {"model": model, "preset": preset, "targets": targets, "epochs": epochs, "test_size": test_size}
+    profiler = Profiler(
+        **fit_parameters(config, assignments, **flags, seed=seed, device=device, balanced=balanced or None)
+    )
+    recipe, prepared = profiler.recipe(), Dataset.load(folders.data_folder(data))
+    if resume and out and not overwrite and storage.is_finished(out) and not (out / folders.CHECKPOINTS).exists():
+        logger.info(f"{out} is finished already, so there is nothing to resume.")
+        return
+    with distributed.process_group(recipe.device):
+        run = distributed.from_first_rank(
+            lambda: folders.start_run(out, recipe.model, resume=resume, overwrite=overwrite)
+        )
+        _fit_into(run, profiler, prepared, users)
+
+
+def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", users: list[str] | None) -> None:
+    from hetprof.cli import folders
+    from hetprof.training import distributed
+    from hetprof.training.summary import format_scores
+
+    writes = distributed.rank() == 0
+    try:
+        profiler.fit(data, users or None, checkpoints=run / folders.CHECKPOINTS)
+    except InputError:
+        if writes:
+            folders.release_if_unused(run)
+        raise
+    except KeyboardInterrupt:
+        logger.info("Stopped. To continue, repeat the command with --resume.")
+        raise
+    profiler.save(run, overwrite=True)
+    if writes:
+        shutil.rmtree(run / folders.CHECKPOINTS, ignore_errors=True)
+        print(format_scores(profiler.metrics_, profiler.run.split))
+    logger.info(f"Wrote {run}.")
+
+
+def compare(
+    data: o.DataFolder = None,
+    models: Annotated[
+        list[str] | None,
+        Option("--model", metavar="NAME", help="A model, or NAME:paper; repeatable. [default: hgat, calendar, auto]"),
+    ] = None,
+    preset: o.Preset = None,
+    targets: o.Targets = None,
+    users: o.Users = None,
+    folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
+    epochs: o.Epochs = None,
+    seed: o.Seed = None,
+    device: o.Device = None,
+    config: o.Config = None,
+    assignments: o.Assignments = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write every metric to this table.")] = None,
+) -> None:
+    """Cross-validate models on the same folds, beside the baselines.
+
+    Example: hetprof compare --model hgat --model hgat:paper --model calendar
+    """
+    import hetprof
+    from hetprof.cli import folders
+    from hetprof.cli.config import fit_parameters
+    from hetprof.tables import write_table
+    from hetprof.training.summary import format_scores
+
+    if out:
+        folders.check_output(out, [users])
+    parameters = fit_parameters(
+        config, assignments, preset=preset, targets=targets, epochs=epochs, seed=seed, device=device
+    )
+    named = parameters.pop("model", None)
+    prepared = hetprof.Dataset.load(folders.data_folder(data))
+    table = hetprof.compare(prepared, models or (named and [named]), users=users or None, folds=folds, **parameters)
+    print(format_scores(table, "cross-validated"))
+    if out:
+        write_table([table], out)

@@ -1,0 +1,58 @@
+"""Options from --config, --set and flags. Each of these overrides the one before."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from hetprof.errors import InputError
+
+_SECTIONS = ("prepare", "fit")
+
+
+def read_config(path: Path | None, section: str) -> dict[str, Any]:
+    """The file's keys, or where it has sections, this section's."""
+    if path is None:
+        return {}
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        config = (tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)) or {}
+    except (ValueError, yaml.YAMLError) as error:
+        raise InputError(f"{path} cannot be read as YAML, JSON or TOML in UTF-8: {error}") from None
+    if isinstance(config, dict) and config.keys() <= set(_SECTIONS):
+        config = config.get(section) or {}
+    if not isinstance(config, dict):
+        raise InputError(f"{path} must hold keys with values, such as 'epochs: 10'.")
+    return {str(key): value for key, value in config.items()}
+
+
+def given(**flags: Any) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None and value != []}
+
+
+def pairs(assignments: list[str] | None, flag: str) -> dict[str, str]:
+    for assignment in assignments or []:
+        if "=" not in assignment:
+            raise InputError(f"{flag} takes KEY=VALUE, and {assignment!r} has no '='.")
+    return {key.strip(): value for key, _, value in (assignment.partition("=") for assignment in assignments or [])}
+
+
+def fit_parameters(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The arguments of `Profiler`. Any other key is a model setting, and a dotted key reaches into one."""
+    from hetprof.run import Recipe
+
+    options = read_config(config, "fit")
+    options |= options.pop("settings", None) or {}
+    for key, text in pairs(assignments, "--set").items():
+        *parents, last = key.split(".")
+        place = options
+        for parent in parents:
+            if not isinstance(place := place.setdefault(parent, {}), dict):
+                raise InputError(f"--set {key}: {parent} has no parts.")
+        try:
+            place[last] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            place[last] = text
+    parameters = {key: options.pop(key) for key in list(options) if key in Recipe.model_fields}
+    return parameters | given(settings=options or None, **flags)

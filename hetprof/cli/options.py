@@ -1,0 +1,37 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def _table(help_text: str) -> object:
+    return Option(metavar="FILE", help=f"{help_text} A file, glob or folder; repeatable.")
+
+
+Events = Annotated[list[str] | None, _table("user_id, item_id, and optionally timestamp and more.")]
+Users = Annotated[list[str] | None, _table("user_id and label columns.")]
+Items = Annotated[list[str] | None, _table("item_id, title and attribute columns.")]
+Locations = Annotated[list[str] | None, _table("location_id, country, region, city, coordinates, timezone.")]
+Links = Annotated[list[str] | None, _table("user_id, other_user_id.")]
+TimeFormat = Annotated[str | None, Option(help="strptime codes such as %d/%m/%Y, or unix or unix-ms.")]
+Encoding = Annotated[str | None, Option(help="Of text files, where it is not UTF-8.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ',', where a column is ambiguous.")]
+
+DataFolder = Annotated[Path | None, Argument(metavar="[DATA]", help="Prepared data. [default: hetprof-data]")]
+RunFolder = Annotated[Path | None, Argument(metavar="[RUN]", help="A run. [default: the latest in hetprof-runs]")]
+Data = Annotated[Path | None, Option(help="Prepared data, in place of --events. [default: the run's own users]")]
+
+Targets = Annotated[
+    list[str] | None,
+    Option(
+        "--target", metavar="COL", help="A label column, or COL:classes or COL:regression; repeatable. [default: all]"
+    ),
+]
+Preset = Annotated[str | None, Option(help="paper: the model as published.")]
+Epochs = Annotated[int | None, Option(help="The most epochs; training stops earlier when it stops improving.")]
+Seed = Annotated[int | None, Option(help="Picks the splits and all randomness. [default: 0]")]
+Device = Annotated[str | None, Option(help="auto, cpu or cuda. [default: auto]")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Options and settings, as YAML, JSON or TOML.")]
+Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting; repeatable.")]

@@ -1,0 +1,1 @@
+"""From numbered tables to relations, word vectors, user neighbours and sampled blocks."""

@@ -1,0 +1,194 @@
+"""The graph that models read: a log's users, in the vocabularies of the reference users."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.catalog import Catalog
+from hetprof.graph.names import find
+from hetprof.graph.relation import Relation
+from hetprof.graph.similarity import SimilarityIndex
+from hetprof.graph.time_units import get_unit
+from hetprof.storage import State
+from hetprof.tables.log import Log
+
+_DIVISIONS = ("location_id", "country", "region", "city")
+
+
+@dataclass(frozen=True, eq=False)
+class BehaviourGraph:
+    """The reference graph, built from prepared data, or a request adapted to one.
+
+    Users, sessions, items and locations keep the log's numbers. Tokens, event types and the sources of
+    `neighbours` have the reference's, so requested users receive edges from reference users and send none.
+    """
+
+    log: Log
+    items: Catalog
+    locations: Catalog
+    typical_weight: float
+    neighbour_count: int
+    adapted_to: "BehaviourGraph | None" = None
+
+    @classmethod
+    def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
+        weights = log.event_weight
+        typical = float(np.median(weights[weights > 0])) if weights is not None and weights.any() else 1.0
+        bare = cls(log, Catalog({}), Catalog({}), typical, neighbour_count)
+        visits = bare.user_sessions.renumber(log.session_location, len(log.locations)).summed()
+        graph = replace(
+            bare,
+            items=Catalog.build(log.items, bare.user_items, word_dimensions),
+            locations=Catalog.build(_divisions(log), visits),
+        )
+        vars(graph)["user_items"] = bare.user_items
+        return graph
+
+    def adapt(self, log: Log) -> "BehaviourGraph":
+        """A request for the users of another log."""
+        used = np.zeros(len(log.items), bool)
+        used[log.event_item] = True
+        locations = self.locations.adapt(_divisions(log), np.ones(len(log.locations), bool))
+        return replace(self, log=log, items=self.items.adapt(log.items, used), locations=locations, adapted_to=self)
+
+    @property
+    def reference(self) -> "BehaviourGraph":
+        return self.adapted_to or self
+
+    @property
+    def num_users(self) -> int:
+        return len(self.log.user_ids)
+
+    @cached_property
+    def event_counts(self) -> np.ndarray:
+        return np.diff(self.log.user_events)
+
+    @cached_property
+    def reference_numbers(self) -> np.ndarray:
+        """Each user's number among the reference users, or -1."""
+        return find(self.log.user_ids, self.reference.log.user_ids) if self.adapted_to else np.arange(self.num_users)
+
+    @cached_property
+    def event_types(self) -> np.ndarray:
+        """Each event's type in the reference's numbers. One that the reference lacks counts as its commonest."""
+        known = self.reference.log.event_types
+        if self.log.event_types == known:
+            return self.log.event_type
+        numbers = [known.index(n) if n in known else self.reference._commonest_type for n in self.log.event_types]
+        return np.array(numbers, np.int16)[self.log.event_type]
+
+    @cached_property
+    def _commonest_type(self) -> int:
+        return int(np.bincount(self.log.event_type).argmax())
+
+    @cached_property
+    def user_items(self) -> Relation:
+        """item -> user, over all event types. An edge weighs log2(1 + its events' weight), 1 for one event."""
+        return self._item_relation(None)
+
+    @cached_property
+    def typed_user_items(self) -> list[Relation]:
+        """item -> user, for each of the reference's event types."""
+        types = len(self.reference.log.event_types)
+        return [self.user_items] if types == 1 else [self._item_relation(self.event_types == t) for t in range(types)]
+
+    def _item_relation(self, chosen: np.ndarray | None) -> Relation:
+        events = Relation(self.log.user_events, self.log.event_item, len(self.log.items), self.log.event_weight)
+        pairs = (events if chosen is None else events.keep(chosen)).summed()
+        pairs = replace(pairs, weights=np.log2(1 + pairs.edge_weights / np.float32(self.typical_weight)))
+        telling = pairs.edge_weights > 0
+        if self.adapted_to:
+            telling &= self.items.has_tokens()[pairs.sources]
+        return pairs if telling.all() else pairs.keep(telling)
+
+    @cached_property
+    def user_sessions(self) -> Relation:
+        return Relation.of_ranges(self.log.user_sessions)
+
+    @cached_property
+    def timed_sessions(self) -> Relation:
+        """session -> user, in time order, without the sessions of unknown time."""
+        return self.user_sessions.keep(~np.isnat(self.log.session_time))
+
+    @cached_property
+    def session_events(self) -> Relation:
+        return Relation.of_ranges(self.log.session_events)
+
+    def unit_keys(self, unit: str, sessions: np.ndarray) -> np.ndarray:
+        """Each session's hour, week or other unit; for a place, its location's number in this log."""
+        if unit == PLACE:
+            return self.log.session_location[sessions]
+        return get_unit(unit).keys(self.log.session_time[sessions])
+
+    def supports(self, unit: str) -> bool:
+        """Whether the unit tells sessions apart: hours do not, in a log of dates."""
+        sessions = self.timed_sessions.sources
+        spread = sessions[:: len(sessions) // 10_000 + 1]
+        return any(len(part) and np.ptp(self.unit_keys(unit, part)) for part in (spread, sessions))
+
+    @cached_property
+    def coordinates(self) -> np.ndarray:
+        """Each location's latitude and longitude, standardised over the reference's; 0 where unknown."""
+        own, stored = _raw_coordinates(self.log.locations), _raw_coordinates(self.reference.log.locations)
+        known = self.locations.reference_numbers
+        own[known >= 0] = np.where(np.isnan(stored[known[known >= 0]]), own[known >= 0], stored[known[known >= 0]])
+        given = stored[~np.isnan(stored).any(1)]
+        if not len(given):
+            return np.zeros(own.shape, np.float32)
+        return np.nan_to_num((own - given.mean(0)) / np.maximum(given.std(0), 1e-3)).clip(-5, 5).astype(np.float32)
+
+    @cached_property
+    def neighbours(self) -> Relation:
+        """reference user -> user: the links by id, or the most similar users, nearest first."""
+        reference = self.reference
+        if reference.log.links is None:
+            pairs = self.user_items
+            if self.adapted_to:
+                pairs = pairs.renumber(self.items.reference_numbers[pairs.sources], len(reference.log.items))
+            return reference._similarity.neighbours(pairs, self.reference_numbers, self.neighbour_count)
+        if self.log.links is None:
+            stored = reference.neighbours.select(np.maximum(self.reference_numbers, 0))
+            return stored.keep(self.reference_numbers[stored.targets] >= 0)
+        users, others = np.concatenate([self.log.links, self.log.links[::-1]], axis=1)
+        linked = Relation.of_matrix(sp.csr_array((np.ones(len(users), bool), (users, others)), (self.num_users,) * 2))
+        linked = replace(linked, weights=None)
+        return linked.renumber(self.reference_numbers[linked.sources].astype(np.int32), reference.num_users)
+
+    @cached_property
+    def _similarity(self) -> SimilarityIndex:
+        return SimilarityIndex(self.user_items, self.items.id.users)
+
+    def state(self) -> State:
+        return {
+            "log": vars(self.log),
+            "items": self.items.state(),
+            "locations": self.locations.state(),
+            "typical_weight": self.typical_weight,
+            "neighbour_count": self.neighbour_count,
+            "neighbours": self.neighbours.state(),
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> "BehaviourGraph":
+        log = Log(**state["log"])
+        items, locations = (
+            Catalog.restore(state["items"], log.items),
+            Catalog.restore(state["locations"], log.locations),
+        )
+        graph = cls(log, items, locations, state["typical_weight"], state["neighbour_count"])
+        vars(graph)["neighbours"] = Relation.restore(state["neighbours"])
+        return graph
+
+
+def _divisions(log: Log) -> pa.Table:
+    return log.locations.select([name for name in _DIVISIONS if name in log.locations.column_names])
+
+
+def _raw_coordinates(locations: pa.Table) -> np.ndarray:
+    unknown = np.full(len(locations), np.nan)
+    names = ("latitude", "longitude")
+    return np.stack([locations[n].to_numpy() if n in locations.column_names else unknown for n in names], axis=1)

@@ -1,0 +1,35 @@
+"""The calendar graph's unit nodes: one per user and hour, week, weekday or place."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetprof.graph.relation import Relation, offsets_of
+
+PLACE = "place"
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    sessions: Relation
+    """session -> unit, in time order."""
+    users: Relation
+    """unit -> user, in calendar order, or for places in order of first visit."""
+    keys: np.ndarray
+    """Which hour, week or location each unit is."""
+
+
+def group_into_units(user_sessions: Relation, keys: np.ndarray, *, by_first_visit: bool = False) -> Units:
+    """Group each user's sessions by key. `keys` has one entry per edge; a session is its edge's position."""
+    owners = user_sessions.targets
+    combined = (owners << 32) + keys
+    order = np.argsort(combined, kind="stable")
+    starts = np.flatnonzero(np.diff(combined[order], prepend=-2))
+    first_sessions = order[starts]
+    units = np.argsort(first_sessions) if by_first_visit else np.arange(len(starts))
+    per_user = np.bincount(owners[first_sessions], minlength=user_sessions.num_targets)
+    return Units(
+        Relation(np.append(starts, len(order)), order, len(order)),
+        Relation(offsets_of(per_user), units, len(starts)),
+        keys[first_sessions],
+    )

@@ -1,0 +1,140 @@
+"""What is known about items, or about locations: their ids, words and attributes as numbered tokens."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.graph import tokens
+from hetprof.graph.names import find, number
+from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.word_vectors import WordVectors
+from hetprof.storage import State
+
+TITLE = "title"
+QUANTITY_BINS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One column. Things with the same cell share its tokens, so a layer encodes each cell once."""
+
+    cells: np.ndarray
+    """Each thing's cell. Cell 0 is the empty one."""
+    tokens: Relation
+    """token -> cell. In a request, words numbered past `names` are unseen."""
+    names: pa.Array
+    users: np.ndarray
+    """How many reference users have each token."""
+    bins: np.ndarray | None = None
+    """For a quantity, the borders between its tokens."""
+
+    def of(self, things: np.ndarray) -> Relation:
+        """token -> thing."""
+        return self.tokens.select(self.cells[things])
+
+    def state(self) -> State:
+        return vars(self) | {"tokens": self.tokens.state()}
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    fields: dict[str, Field]
+    """The id first, then the title and attributes."""
+    vectors: WordVectors | None = None
+    unseen_words: pa.Array | None = None
+
+    @classmethod
+    def build(cls, table: pa.Table, owners: Relation, word_dimensions: int = 0) -> "Catalog":
+        """`table` has the sorted ids first; `owners` is the relation thing -> user, without repeats."""
+        ids = table.column(0).combine_chunks()
+        own_id = Relation.of_choices(np.arange(-1, len(ids), dtype=np.int32), len(ids))
+        users = np.bincount(owners.sources, minlength=len(ids)).astype(np.int32)
+        fields = {table.column_names[0]: Field(np.arange(1, len(ids) + 1, dtype=np.int32), own_id, ids, users)}
+        for name in sorted(table.column_names[1:]):
+            column = table[name].combine_chunks()
+            bins = _quantile_borders(column) if pa.types.is_floating(column.type) else None
+            cells, relation, names = _read_cells(name, column, bins)
+            if len(relation.sources):
+                fields[name] = Field(cells, relation, names, _count_users(owners, cells, relation), bins)
+        title = fields.get(TITLE)
+        return cls(fields, title and WordVectors.train(title.tokens, title.names, word_dimensions))
+
+    @property
+    def id(self) -> Field:
+        return next(iter(self.fields.values()))
+
+    @cached_property
+    def reference_numbers(self) -> np.ndarray:
+        """Each thing's number in the reference catalogue, or -1."""
+        return np.append(-1, self.id.tokens.sources)[self.id.cells]
+
+    def adapt(self, table: pa.Table, used: np.ndarray) -> "Catalog":
+        """A request's things in this catalogue's tokens. The request describes only what is not described here."""
+        known = find(table.column(0).combine_chunks(), self.id.names)
+        fields, unseen_words = {}, None
+        for name, field in self.fields.items():
+            stored = np.zeros(len(known), int)
+            stored[known >= 0] = field.cells[known[known >= 0]]
+            cells, distinct = pd.factorize(np.append(0, stored))
+            cells, relation = cells[1:], field.tokens.select(distinct)
+            described = name in table.column_names[1:]
+            if described and len(blank := np.flatnonzero((stored == 0) & used)):
+                new_cells, new, names = _read_cells(name, table[name].take(blank).combine_chunks(), field.bins)
+                numbers = find(names, field.names) if field.bins is None else np.arange(len(names))
+                if name == TITLE:
+                    unseen_words = names.filter(numbers < 0)
+                    numbers[numbers < 0] = len(field.names) + np.arange(len(unseen_words))
+                cells[blank] = np.where(new_cells > 0, new_cells + relation.num_targets, 0)
+                width = max(len(field.names), numbers.max(initial=-1) + 1)
+                relation = Relation.stack([relation, new.renumber(numbers[new.sources], width)])
+            fields[name] = replace(field, cells=cells, tokens=relation)
+        vectors = self.vectors.with_unseen(unseen_words) if self.vectors and unseen_words else self.vectors
+        return Catalog(fields, vectors, unseen_words)
+
+    def has_tokens(self) -> np.ndarray:
+        """Whether anything is known about each thing."""
+        return np.any([field.tokens.degrees[field.cells] > 0 for field in self.fields.values()], axis=0)
+
+    def state(self) -> State:
+        """All but the id field, of which only the user counts cannot be had from the table."""
+        described = {name: field.state() for name, field in list(self.fields.items())[1:]}
+        return {"users": self.id.users, "fields": described, "vectors": self.vectors and self.vectors.state()}
+
+    @classmethod
+    def restore(cls, state: State, table: pa.Table) -> "Catalog":
+        nobody = Relation(offsets_of(np.zeros(0, int)), np.zeros(0, int), len(table))
+        fields = {table.column_names[0]: replace(cls.build(table.select([0]), nobody).id, users=state["users"])}
+        for name, field in state["fields"].items():
+            fields[name] = Field(**field | {"tokens": Relation.restore(field["tokens"])})
+        return cls(fields, state["vectors"] and WordVectors(**state["vectors"]))
+
+
+def _read_cells(name: str, column: pa.Array, bins: np.ndarray | None) -> tuple[np.ndarray, Relation, pa.Array]:
+    if bins is None:
+        cells, texts = number(column)
+        relation, names = (tokens.words if name == TITLE else tokens.categories)(texts)
+    else:
+        values = column.to_numpy(zero_copy_only=False)
+        cells = np.where(np.isnan(values), -1, np.searchsorted(bins, values, side="right")).astype(np.int32)
+        labels = [f"{low:.4g} to {high:.4g}" for low, high in pairwise([-np.inf, *bins, np.inf])]
+        relation, names = Relation.of_ranges(np.arange(len(labels) + 1)), pa.array(labels, pa.large_string())
+    return cells + 1, replace(relation, offsets=np.append(0, relation.offsets)), names
+
+
+def _quantile_borders(column: pa.Array) -> np.ndarray:
+    borders = pc.quantile(column, np.arange(1, QUANTITY_BINS) / QUANTITY_BINS, interpolation="higher")
+    return np.unique(borders.drop_null().to_numpy())
+
+
+def _count_users(owners: Relation, cells: np.ndarray, cell_tokens: Relation) -> np.ndarray:
+    counts, by_cell = np.zeros(cell_tokens.num_sources, np.int32), cell_tokens.matrix()
+    for users in np.array_split(np.arange(owners.num_targets), len(owners.sources) // 1_000_000 + 1):
+        owned = owners.select(users)
+        by_user = Relation(owned.offsets, cells[owned.sources], cell_tokens.num_targets).matrix() @ by_cell
+        counts += np.bincount(by_user.indices, minlength=len(counts))
+    return counts

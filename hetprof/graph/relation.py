@@ -1,0 +1,167 @@
+"""The edges of one relation, grouped by the node that receives them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hetprof.storage import State
+
+
+def offsets_of(degrees: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(degrees) + 1, np.int64)
+    np.cumsum(degrees, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The runs starts[i], starts[i] + 1, ... of lengths[i] numbers, joined."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    """Target t receives edges from sources[offsets[t]:offsets[t + 1]], in that order."""
+
+    offsets: np.ndarray
+    sources: np.ndarray
+    num_sources: int
+    weights: np.ndarray | None = None
+
+    @staticmethod
+    def of_matrix(matrix: sp.csr_array) -> "Relation":
+        return Relation(matrix.indptr.astype(np.int64), matrix.indices, matrix.shape[1], matrix.data)
+
+    @staticmethod
+    def of_ranges(offsets: np.ndarray) -> "Relation":
+        """Each target owns a run of consecutive sources, as a user owns sessions."""
+        return Relation(offsets, np.arange(offsets[-1]), int(offsets[-1]))
+
+    @staticmethod
+    def of_choices(sources: np.ndarray, num_sources: int) -> "Relation":
+        """One edge per target, or none where its source is negative."""
+        return Relation(offsets_of(sources >= 0), sources[sources >= 0], num_sources)
+
+    @staticmethod
+    def stack(parts: Sequence["Relation"]) -> "Relation":
+        """The targets of each part in turn, over shared sources."""
+        weights = None if parts[0].weights is None else np.concatenate([part.edge_weights for part in parts])
+        return Relation(
+            offsets_of(np.concatenate([part.degrees for part in parts])),
+            np.concatenate([part.sources for part in parts]),
+            max(part.num_sources for part in parts),
+            weights,
+        )
+
+    @staticmethod
+    def merge(parts: Sequence["Relation"]) -> "Relation":
+        """For each of the shared targets, its edges from each part in turn."""
+        count = parts[0].num_targets
+        stacked = Relation.stack(parts).select(np.arange(len(parts) * count).reshape(len(parts), count).T.ravel())
+        return replace(stacked, offsets=stacked.offsets[:: len(parts)].copy())
+
+    @property
+    def num_targets(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def targets(self) -> np.ndarray:
+        """The target of each edge."""
+        return np.repeat(np.arange(self.num_targets), self.degrees)
+
+    @property
+    def edge_weights(self) -> np.ndarray:
+        return np.ones(len(self.sources), np.float32) if self.weights is None else self.weights
+
+    def matrix(self) -> sp.csr_array:
+        """Targets × sources, sharing this relation's memory."""
+        # scipy would widen the sources to match 64-bit offsets.
+        offsets = self.offsets.astype(self.sources.dtype)
+        return sp.csr_array((self.edge_weights, self.sources, offsets), (self.num_targets, self.num_sources))
+
+    def summed(self) -> "Relation":
+        """Repeated edges as one, with their weights added, and each target's sources in ascending order."""
+        matrix = self.matrix().copy()
+        matrix.sum_duplicates()
+        return Relation.of_matrix(matrix)
+
+    def take_edges(self, edges: np.ndarray, degrees: np.ndarray) -> "Relation":
+        weights = None if self.weights is None else self.weights[edges]
+        return Relation(offsets_of(degrees), self.sources[edges], self.num_sources, weights)
+
+    def select(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
+        """These targets alone, each with all its edges, or with its first or last few."""
+        starts, stops = self.offsets[targets], self.offsets[targets + 1]
+        if first is not None:
+            stops = np.minimum(stops, starts + first)
+        if last is not None:
+            starts = np.maximum(starts, stops - last)
+        return self.take_edges(ranges(starts, stops - starts), stops - starts)
+
+    def keep(self, edge_mask: np.ndarray) -> "Relation":
+        edges = np.flatnonzero(edge_mask)
+        return self.take_edges(edges, np.diff(np.searchsorted(edges, self.offsets)))
+
+    def strongest(self, limit: int) -> "Relation":
+        """Each target's heaviest edges. Of equal ones, the earlier stay."""
+        crowded = np.flatnonzero(self.degrees > limit)
+        if not len(crowded):
+            return self
+        degrees = self.degrees[crowded]
+        edges = ranges(self.offsets[crowded], degrees)
+        edges = edges[np.lexsort((-self.edge_weights[edges], np.repeat(crowded, degrees)))]
+        kept = np.ones(len(self.sources), bool)
+        kept[edges[ranges(offsets_of(degrees)[:-1] + limit, degrees - limit)]] = False
+        return self.keep(kept)
+
+    def renumber(self, numbers: np.ndarray, num_sources: int) -> "Relation":
+        """Give edge e the source numbers[e], and drop it where that is negative."""
+        renumbered = Relation(self.offsets, numbers, num_sources, self.weights)
+        return renumbered.keep(numbers >= 0) if numbers.min(initial=0) < 0 else renumbered
+
+    def to_block(self) -> "Block":
+        sources, source_ids = pd.factorize(self.sources)
+        return Block(self.offsets, sources, len(source_ids), self.weights, source_ids=source_ids)
+
+    def state(self) -> State:
+        return {name: getattr(self, name) for name in ("offsets", "sources", "num_sources", "weights")}
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        return cls(**state)
+
+    @cached_property
+    def reversed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges grouped by source: offsets, targets, and each one's number in this relation."""
+        by_source = replace(self, weights=np.arange(len(self.sources))).matrix().tocsc()
+        return by_source.indptr.astype(np.int64), by_source.indices.astype(np.int64), by_source.data
+
+    @cached_property
+    def dgl_graph(self) -> Any:
+        """The relation as a bipartite DGL graph, whose edge ids are the edges' positions."""
+        import torch
+
+        from hetprof.graph.backend import dgl
+
+        offsets, sources = (
+            torch.from_numpy(array.astype(np.int64, copy=False)) for array in (self.offsets, self.sources)
+        )
+        edges = {("source", "sends", "target"): ("csc", (offsets, sources, sources.new_empty(0)))}
+        return dgl.heterograph(edges, {"source": self.num_sources, "target": self.num_targets})
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Block(Relation):
+    """One hop of a mini graph: a relation whose sources are renumbered from 0, each distinct one once."""
+
+    source_ids: np.ndarray
+    """The sources' numbers in the whole graph."""

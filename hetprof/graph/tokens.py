@@ -1,0 +1,70 @@
+"""Cells of text as tokens: the words of a title in any language, or the categories of an attribute."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.graph.names import number
+from hetprof.graph.relation import Relation, offsets_of
+
+MAX_TITLE_WORDS = 64
+_HAN = "\u3400-\u9fff\U00020000-\U0002ffff"
+_THAI_LAO_MYANMAR_KHMER = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
+_UNSPACED_RUN = re.compile(f"([{_HAN}]+)|([{_THAI_LAO_MYANMAR_KHMER}]+)|([^{_HAN}{_THAI_LAO_MYANMAR_KHMER}]+)")
+
+Tokens = tuple[Relation, pa.Array]
+"""The relation token -> cell, and the tokens' sorted names."""
+
+
+def words(titles: pa.Array) -> Tokens:
+    """Lower-case words, in their order in each title."""
+    # Each stage sees only the distinct pieces of the one before, so the slow ones run on little text.
+    tokens = _split(titles, pc.utf8_split_whitespace)
+    for stage in (_split_at_punctuation, _segment):
+        outer, (inner, names) = tokens[0], _split(tokens[1], stage)
+        expanded = inner.select(outer.sources)
+        tokens = replace(expanded, offsets=expanded.offsets[outer.offsets]), names
+    return tokens[0].select(np.arange(len(titles)), first=MAX_TITLE_WORDS), tokens[1]
+
+
+def categories(cells: pa.Array) -> Tokens:
+    relation, names = _split(cells, lambda text: pc.split_pattern(text, "|"), trim=True)
+    return replace(relation.summed(), weights=None), names
+
+
+def _split(cells: pa.Array, splitter: Callable[[pa.Array], pa.Array], trim: bool = False) -> Tokens:
+    lists = splitter(cells)
+    pieces = pc.utf8_trim_whitespace(lists.flatten()) if trim else lists.flatten()
+    numbers, names = number(pieces)
+    if len(names) and names[0].as_py() == "":
+        numbers, names = numbers - 1, names[1:]
+    offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
+    return Relation(offsets, numbers, len(names)).renumber(numbers, len(names)), names
+
+
+def _split_at_punctuation(chunks: pa.Array) -> pa.Array:
+    return pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(chunks, "NFKC")), r"[^\pL\pN\pM]+")
+
+
+def _segment(pieces: pa.Array) -> pa.Array:
+    return pa.array([_segment_piece(piece) for piece in pieces.to_pylist()], pa.large_list(pa.large_string()))
+
+
+def _segment_piece(piece: str) -> list[str]:
+    if piece.isascii():
+        return [piece]
+    found = []
+    for han, unspaced, other in _UNSPACED_RUN.findall(piece):
+        if han:
+            import rjieba  # loads a dictionary, and would shred any other script
+
+            found += rjieba.cut(han)
+        elif unspaced:
+            found += [unspaced[start : start + 3] for start in range(max(len(unspaced) - 2, 1))]
+        else:
+            found.append(other)
+    return found

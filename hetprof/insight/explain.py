@@ -1,0 +1,116 @@
+"""What moved a prediction, measured by taking each piece of evidence away and predicting again."""
+
+import calendar
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.catalog import TITLE
+from hetprof.graph.names import find
+from hetprof.insight.variants import CLOCKS, ITEM, History, Removal
+from hetprof.models.predictor import Predictor
+from hetprof.tables.values import as_ids
+
+_EVENTS_PER_PASS = 200_000
+_EVENTS_PER_KIND, _FEWEST_TRIALS = 300_000, 32
+"""Where trying each piece would copy more events than this, groups are tried first, and then the best groups' pieces."""
+_CLOCK_DRAWS = 4
+_NO_EFFECT = 1e-6
+_COLUMNS = ["target", "prediction", "probability", "kind", "value", "title", "effect", "attention"]
+
+
+def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: int) -> pd.DataFrame:
+    """A row per target and piece of evidence, largest effect first.
+
+    `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
+    """
+    user = int(find(as_ids(pa.array([user_id]), "user"), graph.log.user_ids)[0])
+    if user < 0 or not graph.event_counts[user]:
+        raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
+    history = History(graph, user)
+    measure = _Effects(predictor, history)
+    pieces = [(kind, n) for kind, numbers in history.evidence() for n in _candidates(measure, kind, numbers)]
+    effects, attention = measure([(kind, np.array([n])) for kind, n in pieces]), predictor.model.attention(graph, user)
+    rows = []
+    for (target, predicted, spread), column in zip(measure.outcomes, effects.T, strict=True):
+        verdict = (
+            (target.classes[predicted[0]], spread[0, predicted[0]])
+            if target.classes
+            else (f"{predicted[0]:.6g}", np.nan)
+        )
+        for n in np.argsort(-np.abs(column), kind="stable")[:top]:
+            if abs(column[n]) > _NO_EFFECT * target.scale:
+                share = attention.get((pieces[n][0].removeprefix("@"), pieces[n][1]), np.nan)
+                rows.append((target.name, *verdict, *name_evidence(graph, *pieces[n]), column[n], share))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def name_evidence(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, str, str]:
+    """Its kind as people say it, its value, and an item's title."""
+    if kind == ITEM:
+        known = graph.items.reference_numbers[number]
+        described = [(graph.reference.log.items, known), (graph.log.items, number)]
+        titles = (table[TITLE][row].as_py() for table, row in described if row >= 0 and TITLE in table.column_names)
+        return "item", graph.log.items[ITEM][number].as_py(), next(filter(None, titles), "")
+    if kind == f"@{PLACE}":
+        return PLACE, graph.log.locations["location_id"][number].as_py(), ""
+    if kind.startswith("@"):
+        return kind[1:], f"{number:02}:00" if kind == "@hour" else calendar.day_name[number], ""
+    names = graph.items.fields[kind].names
+    if graph.items.unseen_words and number >= len(names):
+        names, number = graph.items.unseen_words, number - len(names)
+    return "word" if kind == TITLE else kind, names[number].as_py(), ""
+
+
+def format_explanation(table: pd.DataFrame) -> str:
+    parts = []
+    for (target, prediction), rows in table.groupby(["target", "prediction"], sort=False):
+        chance = "" if pd.isna(rows.probability.iloc[0]) else f" (probability {rows.probability.iloc[0]:.2f})"
+        shown = rows.assign(value=(rows.value + " " + rows.title).str.strip().str.slice(0, 60))
+        shown = shown[["kind", "value", "effect", "attention"]].dropna(axis=1, how="all")
+        styles = {"effect": "{:+.3g}".format, "attention": "{:.3f}".format}
+        parts.append(f"{target}: {prediction}{chance}\n{shown.to_string(index=False, na_rep='', formatters=styles)}")
+    if not parts:
+        return "Nothing in this user's history moves the prediction."
+    return "\n\n".join([*parts, "An effect is the prediction minus what it would be without that piece of evidence."])
+
+
+class _Effects:
+    """Maps removals to (removals, targets) effects."""
+
+    def __init__(self, predictor: Predictor, history: History) -> None:
+        self.predictor, self.history = predictor, history
+        scores = predictor.scores(history.graph, np.array([history.user]))
+        self.outcomes = predictor.outcomes(scores)
+        self.whole = self._figures(scores)
+
+    def __call__(self, removals: Sequence[Removal]) -> np.ndarray:
+        figures = self._without(removals, 0)
+        if moved := [n for n, (kind, _) in enumerate(removals) if kind[1:] in CLOCKS and kind.startswith("@")]:
+            redrawn = [self._without([removals[n] for n in moved], draw) for draw in range(1, _CLOCK_DRAWS)]
+            figures[moved] = np.mean([figures[moved], *redrawn], axis=0)
+        return self.whole - figures
+
+    def _without(self, removals: Sequence[Removal], draw: int) -> np.ndarray:
+        step = max(1, _EVENTS_PER_PASS // len(self.history.events))
+        requests = (self.history.without(removals[n : n + step], draw) for n in range(0, len(removals), step))
+        return self._figures(np.vstack([self.predictor.scores(r, np.arange(r.num_users)) for r in requests]))
+
+    def _figures(self, scores: np.ndarray) -> np.ndarray:
+        pairs = zip(self.predictor.outcomes(scores), self.outcomes, strict=True)
+        return np.stack([o.spread[:, whole.predicted[0]] if o.target.classes else o.predicted for o, whole in pairs], 1)
+
+
+def _candidates(measure: _Effects, kind: str, numbers: np.ndarray) -> list[int]:
+    trials = max(_FEWEST_TRIALS, _EVENTS_PER_KIND // len(measure.history.events))
+    while len(numbers) > trials:
+        groups = np.array_split(numbers, trials)
+        effects = np.abs(measure([(kind, group) for group in groups]))
+        best = np.argsort(-(effects / np.maximum(effects.max(0), 1e-12)).max(1), kind="stable")
+        numbers = np.concatenate([groups[n] for n in best[: max(trials // len(groups[0]), trials // 4)]])
+    return numbers.tolist()

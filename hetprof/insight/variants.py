@@ -1,0 +1,99 @@
+"""One user's history, copied with one piece of evidence taken away from each copy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.catalog import Catalog
+from hetprof.graph.relation import Relation, offsets_of
+
+ITEM = "item_id"
+CLOCKS = {"hour": np.timedelta64(1, "h"), "weekday": np.timedelta64(1, "D")}
+
+Removal = tuple[str, np.ndarray]
+"""A kind of evidence (an item field or a unit) and its numbers or keys."""
+
+
+class History:
+    def __init__(self, graph: BehaviourGraph, user: int) -> None:
+        self.graph, self.user, log = graph, user, graph.log
+        self.sessions = np.arange(*log.user_sessions[user : user + 2])
+        self.events = np.arange(*log.user_events[user : user + 2])
+        self.items, self.event_items = np.unique(log.event_item[self.events], return_inverse=True)
+
+    def evidence(self) -> list[Removal]:
+        """All that this user has of each kind."""
+        described = list(self.graph.items.fields.items())[1:]
+        tokens = [(name, np.unique(field.of(self.items).sources)) for name, field in described]
+        keys = [(unit, np.unique(self.graph.unit_keys(unit, self.sessions))) for unit in (*CLOCKS, PLACE)]
+        return [(ITEM, self.items), *tokens, *((f"@{unit}", own[own >= 0]) for unit, own in keys)]
+
+    def without(self, removals: Sequence[Removal], draw: int = 0) -> BehaviourGraph:
+        """A request with a copy of the user for each removal.
+
+        An item's events go. A word or attribute goes from the items that have it, and a place becomes unknown.
+        An hour or weekday cannot go, so its sessions move to ones drawn from all users' sessions.
+        """
+        graph, log, copies = self.graph, self.graph.log, len(removals)
+        kept = np.ones((copies, len(self.events)), bool)
+        times, places = (
+            np.tile(column[self.sessions], (copies, 1)) for column in (log.session_time, log.session_location)
+        )
+        for copy, (kind, numbers) in enumerate(removals):
+            if kind == ITEM:
+                kept[copy] = ~np.isin(self.items, numbers)[self.event_items]
+            elif kind == f"@{PLACE}":
+                places[copy, np.isin(places[copy], numbers)] = -1
+            elif kind.startswith("@"):
+                times[copy] += self._shifts(kind[1:], numbers, draw)
+        sizes = np.add.reduceat(kept, log.session_events[self.sessions] - self.events[0], axis=1, dtype=int)
+        copy_of, events = np.nonzero(kept)
+        items = np.tile(self.items, copies)
+        copied = replace(
+            log,
+            user_ids=log.user_ids.take(np.full(copies, self.user)),
+            items=log.items.select([]).take(items),
+            user_sessions=offsets_of((sizes > 0).sum(1)),
+            session_events=offsets_of(sizes[sizes > 0]),
+            session_time=times[sizes > 0],
+            session_location=places[sizes > 0],
+            event_item=(copy_of * len(self.items) + self.event_items[events]).astype(np.int32),
+            event_type=log.event_type[self.events[events]],
+            event_weight=None if log.event_weight is None else log.event_weight[self.events[events]],
+            links=None,
+        )
+        request = replace(graph, log=copied, items=self._catalog(removals), adapted_to=graph.reference)
+        if graph.reference.log.links is not None:
+            vars(request)["neighbours"] = graph.neighbours.select(np.full(copies, self.user))
+        return request
+
+    def _shifts(self, unit: str, keys: np.ndarray, draw: int) -> np.ndarray:
+        own, reference = self.graph.unit_keys(unit, self.sessions), self.graph.reference
+        if not len(reference.timed_sessions.sources):
+            return np.zeros(len(own), "timedelta64[s]")
+        typical = reference.unit_keys(
+            unit, np.random.default_rng(draw).choice(reference.timed_sessions.sources, len(own))
+        )
+        return np.isin(own, keys) * (typical - own) * CLOCKS[unit]
+
+    def _catalog(self, removals: Sequence[Removal]) -> Catalog:
+        """Each copy has items of its own. Those that lose a token get a new cell."""
+        fields = {}
+        for name, field in self.graph.items.fields.items():
+            own = field.of(self.items)
+            parts, cells = (
+                [field.tokens.select(np.zeros(1, int)), own],
+                np.tile(np.arange(len(self.items)) + 1, (len(removals), 1)),
+            )
+            used = len(self.items) + 1
+            for copy, (kind, numbers) in enumerate(removals):
+                if kind == name != ITEM:
+                    lost = np.isin(own.sources, numbers)
+                    changed = np.unique(own.targets[lost])
+                    parts.append(own.keep(~lost).select(changed))
+                    cells[copy, changed], used = used + np.arange(len(changed)), used + len(changed)
+            fields[name] = replace(field, cells=cells.ravel(), tokens=Relation.stack(parts))
+        return replace(self.graph.items, fields=fields)

@@ -1,0 +1,148 @@
+"""The default model: a blend of the graph networks and linear models that help on held-out users."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+from scipy.optimize import minimize
+
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.messages import logger
+from hetprof.models.base import Attention, HeldOut, Model, get_model, register, restore_model, store_model
+from hetprof.storage import State
+from hetprof.training import distributed
+from hetprof.training.loop import Job
+from hetprof.training.settings import Settings
+from hetprof.training.targets import Labels, Target, Targets
+
+_WEIGHT_SPREAD = 0.2
+"""The prior's standard deviation for a member's weight. A small validation split cannot move it far."""
+_MIN_WEIGHT = 0.08
+
+
+class AutoSettings(Settings):
+    presets: ClassVar = {}
+
+    members: list[str] = Field(
+        ["ridge-stack", "hgat", "calendar"], min_length=1, description="candidates; the first starts with half the say"
+    )
+    epochs: PositiveInt | None = Field(None, description="the most epochs for each network")
+    member_settings: dict[str, dict[str, Any]] = Field({}, description="such as member_settings.hgat.width=32")
+
+
+@register("auto")
+class Auto(Model):
+    settings_type = AutoSettings
+    weights: dict[str, list[float]]
+    """Each kept member's weight for each target."""
+
+    def __init__(self, settings: AutoSettings, targets: Targets) -> None:
+        super().__init__(settings, targets)
+        if strangers := {self.name} & set(settings.members) or settings.member_settings.keys() - set(settings.members):
+            raise InputError(
+                f"{min(strangers)!r} cannot be a member of auto, or have member_settings without being one."
+            )
+        self.members = {name: self._member(name) for name in settings.members}
+
+    def _member(self, name: str) -> Model:
+        model = get_model(name)
+        given = {"refit": self.settings.refit} | self.settings.member_settings.get(name, {})
+        return model(model.settings_type.resolve(None, given, self.settings.epochs), self.targets)
+
+    def check(self, graph: BehaviourGraph) -> None:
+        if graph.adapted_to or not self._usable(graph):
+            for member in self.members.values():
+                member.check(graph)
+
+    def _usable(self, graph: BehaviourGraph) -> dict[str, Model]:
+        usable = {}
+        for name, member in self.members.items():
+            try:
+                member.check(graph)
+            except InputError:
+                continue
+            usable[name] = member
+        return usable
+
+    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        self.members, held_out = self._usable(graph), {}
+        for name, member in self.members.items():
+            logger.info(f"Training {name}.")
+            held_out[name] = member.fit(graph, labels, job)
+            self.history += [{"member": name} | record for record in member.history]
+        evidence = np.stack([result.validation.scores - self.targets.prior for result in held_out.values()])
+        weights = distributed.from_first_rank(lambda: self._blend(evidence, labels.validation.values))
+        self.weights = {name: row.tolist() for name, row in zip(self.members, weights, strict=True) if row.any()}
+        self._dropped = [name for name in self.members if name not in self.weights]
+        self.members = {name: self.members[name] for name in self.weights}
+        # A lone member may have held-out scores for more users than the validation split.
+        results = [held_out[name] if len(self.members) == 1 else held_out[name].validation for name in self.members]
+        return HeldOut(results[0].labels, self._combine([result.scores for result in results]))
+
+    def _blend(self, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(members, targets)."""
+        tasks = self.targets.labelled(values)
+        return np.stack([_weigh(t, evidence[:, rows, columns], y) for t, columns, rows, y in tasks], axis=1)
+
+    def _combine(self, scores: list[np.ndarray]) -> np.ndarray:
+        prior, widths = self.targets.prior, [len(target.prior) for target in self.targets]
+        return prior + sum(
+            np.repeat(w, widths) * (s - prior) for w, s in zip(self.weights.values(), scores, strict=True)
+        )
+
+    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
+        for member in self.members.values():
+            member.finish(graph, labels, job)
+
+    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self._combine([member.scores(graph, users) for member in self.members.values()])
+
+    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        parts = [member.embed(graph, users) for member in self.members.values()]
+        patterns = {name: vectors for part in parts for name, vectors in part.items()}
+        return patterns | {"user": np.hstack([part["user"] for part in parts])}
+
+    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+        """Where members differ, the earlier one's."""
+        members = reversed(self.members.values())
+        return {key: share for member in members for key, share in member.attention(graph, user).items()}
+
+    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return np.any([member.informed(graph, users) for member in self.members.values()], axis=0)
+
+    def describe(self) -> str:
+        lines = []
+        for n, target in enumerate(self.targets):
+            total = sum(weights[n] for weights in self.weights.values())
+            shares = ", ".join(f"{name} {w[n] / total:.0%}" for name, w in self.weights.items() if w[n])
+            lines.append(f"For {target.name}, auto blends {shares}.")
+        lines += [f"It dropped {name}, which did not help." for name in self._dropped]
+        return "\n".join(filter(None, [*lines, *(member.describe() for member in self.members.values())]))
+
+    def to(self, device: torch.device) -> None:
+        for member in self.members.values():
+            member.to(device)
+
+    def state(self) -> State:
+        return {"weights": self.weights, "members": [store_model(member) for member in self.members.values()]}
+
+    def restore(self, state: State, graph: BehaviourGraph) -> None:
+        self.weights = state["weights"]
+        self.members = {saved["name"]: restore_model(saved, self.targets, graph) for saved in state["members"]}
+
+
+def _weigh(target: Target, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Weights of 0 or more for the members' evidence, shape (members, users, outputs)."""
+    count = len(evidence)
+    start = np.array([1.0] if count == 1 else [0.5] + [0.5 / (count - 1)] * (count - 1))
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores, z = target.prior + np.tensordot(weights, evidence, 1), (weights - start) / _WEIGHT_SPREAD
+        slope = np.tensordot(evidence, target.residuals(scores, values), 2)
+        return target.losses(scores, values).sum() + z @ z / 2, slope + z / _WEIGHT_SPREAD
+
+    weights = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * count).x
+    kept = weights >= min(_MIN_WEIGHT, weights.max())
+    return weights * kept if weights.any() else start * (np.arange(count) == 0)

@@ -1,0 +1,62 @@
+"""A model that is one network, trained by the shared loop."""
+
+from abc import abstractmethod
+
+import numpy as np
+import torch
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.models.base import HeldOut, Model
+from hetprof.storage import State
+from hetprof.training import distributed
+from hetprof.training.loop import Job, Trainer, best_epoch
+from hetprof.training.network import Network, to_tensors, to_weights
+from hetprof.training.settings import TrainingSettings
+from hetprof.training.targets import Labels
+
+
+class NeuralModel(Model):
+    settings_type = TrainingSettings
+    network: Network
+
+    @abstractmethod
+    def build(self, graph: BehaviourGraph) -> Network:
+        """A new network for this reference graph, with one output per entry of `targets.prior`."""
+
+    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        self.network, self.history = self._trainer(graph, job).train(self.name, labels.training, labels.validation)
+        scores = distributed.sharded(lambda users: self.scores(graph, users), labels.validation.users)
+        return HeldOut(labels.validation, scores)
+
+    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
+        if self.settings.refit:
+            del self.network
+            trainer = self._trainer(graph, job)
+            self.network, _ = trainer.train(f"{self.name}-refit", labels, epochs=best_epoch(self.history))
+        self.network.remember(graph)
+
+    def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
+        return Trainer(lambda: self.build(graph), graph, self.targets, self.settings, job)
+
+    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.targets.prior + self.network.evidence(graph, users)
+
+    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        return self.network.embed(graph, users)
+
+    def describe(self) -> str:
+        return f"{self.name} did best on the validation users after epoch {best_epoch(self.history)} of {len(self.history)}."
+
+    def to(self, device: torch.device) -> None:
+        self.network.to(device)
+
+    def state(self) -> State:
+        return {"weights": to_weights(self.network.state_dict())}
+
+    def restore(self, state: State, graph: BehaviourGraph) -> None:
+        with torch.random.fork_rng([]):
+            self.network = self.build(graph).eval()
+        weights = to_tensors(state["weights"])
+        for name in weights.keys() - self.network.state_dict().keys():  # what `remember` added
+            self.network.register_buffer(name, weights[name])
+        self.network.load_state_dict(weights, assign=True)

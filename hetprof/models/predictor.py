@@ -1,0 +1,83 @@
+"""A trained model with its calibration: from users to probabilities, decisions and intervals."""
+
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.models.base import HeldOut, Model, restore_model, store_model
+from hetprof.storage import State
+from hetprof.training.calibration import Rescaling, balancing_power, decide, interval_margins
+from hetprof.training.metrics import Outcome
+from hetprof.training.targets import Target, Targets
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    model: Model
+    rescaling: Rescaling
+    powers: dict[str, float]
+    """Per class target, how far the decision leans towards rare classes."""
+    margins: dict[str, list[float]]
+    """Per regression target, the interval around a standardised prediction."""
+
+    @classmethod
+    def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool) -> "Predictor":
+        rescaling = Rescaling.fit(model.targets, held_out.scores, held_out.labels.values)
+        scores, powers, margins = rescaling(held_out.scores), {}, {}
+        for target, columns, rows, values in model.targets.labelled(held_out.labels.values):
+            if target.classes:
+                powers[target.name] = balancing_power(target, scores[rows, columns], values) if balanced else 0.0
+            else:
+                margins[target.name] = interval_margins(values - scores[rows, columns.start])
+        return cls(model, rescaling, powers, margins)
+
+    @property
+    def targets(self) -> Targets:
+        return self.model.targets
+
+    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.calibrated(self.model.scores(graph, users), graph, users)
+
+    def calibrated(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        """Exactly the prior where nothing is known."""
+        return np.where(self.model.informed(graph, users)[:, None], self.rescaling(scores), self.targets.prior)
+
+    def outcomes(self, scores: np.ndarray) -> list[Outcome]:
+        outcomes = []
+        for target, columns in zip(self.targets, self.targets.columns, strict=True):
+            own = scores[:, columns]
+            if target.classes:
+                outcomes.append(Outcome(target, decide(target, own, self.powers[target.name]), softmax(own, axis=1)))
+            else:
+                value, ends = (x * target.scale + target.mean for x in (own[:, 0], own + self.margins[target.name]))
+                outcomes.append(Outcome(target, value, ends))
+        return outcomes
+
+    def table(self, user_ids: pd.Series, scores: np.ndarray, min_confidence: float = 0.0) -> pd.DataFrame:
+        columns = {"user_id": user_ids}
+        for target, predicted, spread in self.outcomes(scores):
+            if target.classes:
+                sure = spread[np.arange(len(spread)), predicted] >= min_confidence
+                columns[target.name] = pd.array(target.classes, "string").take(
+                    np.where(sure, predicted, -1), allow_fill=True
+                )
+                columns |= {f"{target.name}_proba_{name}": p for name, p in zip(target.classes, spread.T, strict=True)}
+            else:
+                columns |= {
+                    target.name: predicted,
+                    f"{target.name}_low": spread[:, 0],
+                    f"{target.name}_high": spread[:, 1],
+                }
+        return pd.DataFrame(columns)
+
+    def state(self) -> State:
+        targets = [asdict(target) for target in self.targets]
+        return vars(self) | {"model": store_model(self.model), "rescaling": self.rescaling.state(), "targets": targets}
+
+    @classmethod
+    def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
+        model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
+        return cls(model, Rescaling(**state["rescaling"]), state["powers"], state["margins"])

@@ -1,0 +1,169 @@
+"""The graph as bags of features per user: what the linear models read."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.catalog import TITLE
+from hetprof.graph.relation import Relation
+from hetprof.graph.similarity import idf
+from hetprof.storage import State
+
+MAX_ITEMS = 2_000
+"""A user's strongest items that count."""
+MAX_FEATURES = 300_000
+"""Per view."""
+MAX_ENTRIES = 40_000_000
+"""Of a training matrix, about. Larger data is sampled."""
+CONTEXT_WEIGHT = 0.3
+_HOUR_OF_WEEK = "hour_of_week"
+
+Bag = tuple[Relation, np.ndarray]
+"""feature -> user with counts, and each feature's key, which is the same in any request."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One kind of feature, as sublinear TF-IDF with rows of length one."""
+
+    kind: str
+    """tokens, typed (tokens by event type), moments (tokens by clock hour), phrases or context."""
+    source: str
+    """The item field, or for context the unit."""
+    keys: np.ndarray | None = None
+    idf: np.ndarray | None = None
+    """One per key, then the IDF of any other feature."""
+
+    @property
+    def name(self) -> str:
+        forms = {"typed": "{} by event type", "moments": "{} by clock hour", "phrases": "{} phrases"}
+        return forms.get(self.kind, "{}").format(self.source)
+
+    @property
+    def weight(self) -> float:
+        """Its weight where all views form one matrix."""
+        return CONTEXT_WEIGHT if self.kind == "context" else 1.0
+
+    def fit(self, graph: BehaviourGraph, population: np.ndarray, learners: int) -> tuple["View", sp.csr_array]:
+        """Keep the features that two users have, one of them among the first `learners`; return those users' rows."""
+        bag, keys = self._bag(graph, population)
+        users = np.bincount(bag.sources, minlength=len(keys))
+        first = bag.select(np.arange(learners))
+        kept = np.flatnonzero((users >= 2) & (np.bincount(first.sources, minlength=len(keys)) > 0))
+        kept = kept[np.argsort(-users[kept], kind="stable")[:MAX_FEATURES]]
+        kept = kept[np.argsort(keys[kept])]
+        fitted = replace(self, keys=keys[kept], idf=idf(np.append(users[kept], 1), len(population)))
+        return fitted, fitted._weigh(first, keys)
+
+    def transform(self, graph: BehaviourGraph, users: np.ndarray) -> sp.csr_array:
+        return self._weigh(*self._bag(graph, users))
+
+    def _weigh(self, bag: Relation, keys: np.ndarray) -> sp.csr_array:
+        assert self.keys is not None and self.idf is not None
+        position = np.searchsorted(self.keys, keys)
+        known = self.keys.take(position, mode="clip") == keys if len(self.keys) else np.zeros(len(keys), bool)
+        columns = np.where(known, position, -1).astype(np.int32)[bag.sources]
+        weights, owners = np.log2(1 + bag.edge_weights) * self.idf[columns], bag.targets
+        weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
+        return replace(bag, weights=weights.astype(np.float32)).renumber(columns, len(self.keys)).matrix()
+
+    def _bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+        if self.kind == "context":
+            sessions = graph.user_sessions.select(users)
+            keys = _context_keys(graph, self.source, sessions.sources)
+            return _counted(sessions.renumber(keys, 0))
+        if self.kind == "moments":
+            return self._moments(graph, users)
+        if self.kind == "typed":
+            parts = [self._tokens(graph, typed.select(users)) for typed in graph.typed_user_items]
+            keyed = [bag.renumber(keys[bag.sources] * len(parts) + n, 0) for n, (bag, keys) in enumerate(parts)]
+            return _counted(Relation.merge(keyed))
+        return self._tokens(graph, graph.user_items.select(users))
+
+    def _tokens(self, graph: BehaviourGraph, items: Relation) -> Bag:
+        field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS)
+        # An id counts by its events; a word or an attribute, by its items.
+        counts = np.exp2(items.edge_weights) - 1 if field is graph.items.id else None
+        cells = Relation(items.offsets, field.cells[items.sources], 0, counts).to_block()
+        tokens = field.tokens.select(cells.source_ids)
+        if self.kind == "phrases":
+            following = np.append(tokens.sources[1:], 0).astype(np.int64)[: len(tokens.sources)]
+            following[tokens.offsets[1:][tokens.degrees > 0] - 1] = 2**31 - 1  # the end of a title
+            tokens = replace(tokens, sources=(following << 31) + tokens.sources)
+        block = tokens.to_block()
+        present = replace(block.summed(), weights=None)
+        return Relation.of_matrix(cells.matrix() @ present.matrix()), block.source_ids.astype(np.int64)
+
+    def _moments(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+        sessions = graph.timed_sessions.select(users, last=MAX_ITEMS)
+        events = graph.session_events.select(sessions.sources, last=MAX_ITEMS)
+        tokens = graph.items.fields[self.source].of(graph.log.event_item[events.sources])
+        hours = graph.log.session_time[sessions.sources].astype("datetime64[h]").astype(np.int64)
+        keys = (hours[events.targets][tokens.targets] << 31) + tokens.sources
+        return _counted(Relation(tokens.offsets[events.offsets[sessions.offsets]], keys, 0))
+
+    def state(self) -> State:
+        return vars(self)
+
+
+def basic_views(graph: BehaviourGraph) -> list[View]:
+    """Items, words, attributes, time units and places: what one would give a logistic regression."""
+    kinds = ["tokens", "typed"] if len(graph.log.event_types) > 1 else ["tokens"]
+    units = [unit for unit in ("hour", "weekday", "week") if graph.supports(unit)]
+    units += [_HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
+    return [View(kind, name) for kind in kinds for name in graph.items.fields] + [View("context", u) for u in units]
+
+
+def extra_views(graph: BehaviourGraph) -> list[View]:
+    views = [View("phrases", TITLE)] if TITLE in graph.items.fields else []
+    # Where a "user" is a visit or two, one person's visits show as the same interest at the same time.
+    if graph.supports("hour") and len(graph.log.session_time) < 3 * graph.num_users:
+        views += [View("moments", name) for name in list(graph.items.fields)[1:]]
+    return views
+
+
+def fit_views(
+    views: list[View], graph: BehaviourGraph, learners: np.ndarray, seed: int
+) -> tuple[list[View], list[sp.csr_array]]:
+    """Fitted views that have features, and the learners' rows. Other users help to tell rare from common."""
+    others = np.setdiff1d(np.arange(graph.num_users), learners)
+    population = np.concatenate([learners, others[affordable(graph, others, seed, MAX_ENTRIES // 4)]])
+    fitted = [view.fit(graph, population, len(learners)) for view in views]
+    return [view for view, rows in fitted if rows.shape[1]], [rows for _, rows in fitted if rows.shape[1]]
+
+
+def affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int = MAX_ENTRIES) -> np.ndarray:
+    """Positions in `users`: all of them, or as large a sample as fits in a matrix."""
+    order = np.random.default_rng(seed).permutation(len(users))
+    return np.sort(order[np.cumsum(_entries(graph, users[order])) <= entries])
+
+
+def chunks(graph: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
+    return np.split(users, np.flatnonzero(np.diff(np.cumsum(_entries(graph, users)) // (MAX_ENTRIES // 8))) + 1)
+
+
+def _entries(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    per_item = sum(len(field.tokens.sources) / field.tokens.num_targets for field in graph.items.fields.values())
+    return np.minimum(graph.user_items.degrees[users], MAX_ITEMS) * per_item + 10
+
+
+def side_by_side(views: list[View], matrices: list[sp.csr_array], height: int) -> sp.csr_array:
+    weighted = [matrix * np.float32(view.weight) for view, matrix in zip(views, matrices, strict=True)]
+    return sp.hstack([*weighted, sp.csr_array((height, 1), dtype=np.float32)], format="csr")
+
+
+def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.ndarray:
+    if unit == _HOUR_OF_WEEK:
+        return graph.unit_keys("weekday", sessions) * 8 + graph.unit_keys("hour", sessions) // 3
+    keys = graph.unit_keys(unit, sessions)
+    return np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
+
+
+def _counted(keyed: Relation) -> Bag:
+    """From a relation whose sources are keys."""
+    numbers, keys = pd.factorize(keyed.sources)
+    return keyed.renumber(numbers, len(keys)).summed(), keys.astype(np.int64)

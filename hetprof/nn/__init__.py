@@ -1,0 +1,1 @@
+"""Layers. They know blocks and tensors, and nothing of files or labels."""

@@ -1,0 +1,89 @@
+"""CalendarGNN's order-aware aggregation: equations 1 to 9."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hetprof.graph.relation import Relation, offsets_of, ranges
+from hetprof.nn.dense import Dense, product
+from hetprof.nn.primitives import as_index, gather, neighbour_sum
+from hetprof.nn.schedule import Schedule
+
+
+class GRUAggregator(nn.Module):
+    """out_i = ReLU(W · GRU(x_j for i's neighbours j, in edge order) + b).
+
+    (sources, inputs) -> (targets, outputs). A target without edges gets zeros.
+    The gates are those of `torch.nn.GRU`: reset, update, new.
+    """
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.from_input = Dense(inputs, 3 * outputs)
+        self.from_state = nn.Linear(outputs, 3 * outputs)
+        self.dense = Dense(outputs, outputs)
+
+    def forward(self, block: Relation, x: Tensor) -> Tensor:
+        out = x.new_zeros(block.num_targets, self.dense.out_features)
+        if not len(block.sources):
+            return out
+        schedule = Schedule.of(block)
+        if len(x) < len(schedule.sources):
+            gates = neighbour_sum(Relation.of_choices(schedule.sources, len(x)), self.from_input(x))
+        else:
+            gates = self.from_input(gather(x, schedule.sources))
+        state = _Recurrence.apply(gates, self.from_state.weight, self.from_state.bias, schedule.sizes)
+        return out.index_copy(0, as_index(schedule.targets, x), self.dense(state).relu_())
+
+
+class _Recurrence(torch.autograd.Function):
+    """The GRU's loop over steps, from projected inputs to each sequence's last state.
+
+    Written out, it works in place on whole-batch buffers and forms the weight's gradient in one product.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
+        width = weight.shape[1]
+        gates, states = torch.empty_like(inputs), inputs.new_empty(len(inputs), width)
+        recalled = torch.empty_like(states)  # the state's share of the new gate, before the reset
+        previous, transposed = None, weight.T
+        for given, gate, state, recall in zip(
+            *(t.split(sizes) for t in (inputs, gates, states, recalled)), strict=True
+        ):
+            if previous is not None:
+                previous = previous[: len(state)]
+            from_state = bias if previous is None else product(previous, transposed).add_(bias)
+            recall.copy_(from_state[..., 2 * width :])
+            torch.add(given[:, : 2 * width], from_state[..., : 2 * width], out=gate[:, : 2 * width]).sigmoid_()
+            reset, update, new = gate.chunk(3, 1)
+            torch.addcmul(given[:, 2 * width :], reset, recall, out=new).tanh_()
+            previous = torch.lerp(new, new.new_zeros(()) if previous is None else previous, update, out=state)
+        ctx.sizes = sizes
+        ctx.save_for_backward(gates, states, recalled, weight)
+        lengths = np.searchsorted(-np.array(sizes), -np.arange(sizes[0]))
+        return gather(states, offsets_of(np.array(sizes))[lengths - 1] + np.arange(sizes[0]))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        gates, states, recalled, weight = ctx.saved_tensors
+        sizes, width, aten = ctx.sizes, weight.shape[1], torch.ops.aten
+        earlier = gather(states, ranges(offsets_of(np.array(sizes))[:-2], np.array(sizes[1:], int)))
+        previous_states = [states.new_zeros(()), *(earlier.split(sizes[1:]) if len(earlier) else ())]
+        # While the loop runs, the last third holds the gradient of `recalled`; `grad_new` replaces it at the end.
+        grad_gates, grad_new, carried = torch.empty_like(gates), torch.empty_like(states), grad.clone()
+        steps = zip(*(t.split(sizes) for t in (gates, recalled, grad_gates, grad_new)), previous_states, strict=True)
+        for gate, recall, grad_gate, to_new, previous in reversed(list(steps)):
+            (reset, update, new), (to_reset, to_update, to_recall) = gate.chunk(3, 1), grad_gate.chunk(3, 1)
+            to_state = carried[: len(gate)]
+            aten.sigmoid_backward((previous - new).mul_(to_state), update, grad_input=to_update)
+            aten.tanh_backward(torch.addcmul(to_state, to_state, update, value=-1), new, grad_input=to_new)
+            aten.sigmoid_backward(to_new * recall, reset, grad_input=to_reset)
+            torch.mul(to_new, reset, out=to_recall)
+            if previous.ndim:
+                torch.addcmul(product(grad_gate, weight), to_state, update, out=to_state)
+        grad_weight, grad_bias = product(grad_gates[sizes[0] :].T, earlier), grad_gates.sum(0)
+        grad_gates[:, 2 * width :] = grad_new
+        return grad_gates, grad_weight, grad_bias, None

@@ -1,0 +1,26 @@
+"""The order in which a recurrent layer visits a block's edges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hetprof.graph.relation import Relation, ranges
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    """Step t takes the t-th edge of every target that has one, longest sequence first, so nothing is padded."""
+
+    sources: np.ndarray
+    """The source of each edge, step by step."""
+    sizes: list[int]
+    """How many sequences each step advances."""
+    targets: np.ndarray
+    """The targets that have edges, longest first."""
+
+    @classmethod
+    def of(cls, block: Relation) -> "Schedule":
+        sizes = block.num_targets - np.cumsum(np.bincount(block.degrees, minlength=1))[:-1]
+        targets = np.argsort(-block.degrees, kind="stable")[: np.count_nonzero(block.degrees)]
+        starts = block.offsets[targets][ranges(np.zeros_like(sizes), sizes)]
+        return cls(block.sources[starts + np.repeat(np.arange(len(sizes)), sizes)], sizes.tolist(), targets)

@@ -1,0 +1,31 @@
+"""Trainable vectors for the tokens that enough users have."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from hetprof.nn.primitives import as_index
+
+MAX_ROWS = 1_000_000
+
+
+class TokenTable(nn.Module):
+    """(tokens,) -> (tokens, width). Rare and unseen tokens get zeros.
+
+    The gradient is sparse, so a step touches only the rows that its mini graph uses.
+    """
+
+    def __init__(self, users_with_token: np.ndarray, width: int, min_users: int, scale: float) -> None:
+        super().__init__()
+        if len(users_with_token) > MAX_ROWS:
+            min_users = max(min_users, np.partition(users_with_token, -MAX_ROWS)[-MAX_ROWS] + 1)
+        kept = np.append(users_with_token >= min_users, False)
+        self.rows = (np.cumsum(kept) * kept).astype(np.int32)
+        self.weight = nn.Parameter(torch.zeros(int(kept.sum()) + 1, width))
+        if scale:
+            nn.init.normal_(self.weight[1:].detach(), std=scale)
+
+    def forward(self, tokens: np.ndarray) -> Tensor:
+        rows = as_index(self.rows.take(tokens, mode="clip"), self.weight)
+        return F.embedding(rows, self.weight, padding_idx=0, sparse=True)

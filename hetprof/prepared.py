@@ -1,0 +1,163 @@
+"""Prepared data: the graph, the labels beside it, and the schema that read them."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import Field, PositiveInt
+
+from hetprof import storage
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.catalog import TITLE
+from hetprof.graph.names import find
+from hetprof.messages import logger
+from hetprof.options import Options, check_keys, validated
+from hetprof.storage import State
+from hetprof.tables import Schema, Source, read_tables
+
+PathLike = str | os.PathLike[str]
+
+
+class GraphOptions(Options):
+    neighbours: PositiveInt = Field(20, le=100, description="similar users that each user keeps")
+    word_dimensions: PositiveInt = Field(200, le=1024, description="of the FastText vectors")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """What `prepare` returns."""
+
+    behaviour: BehaviourGraph
+    labels: pd.DataFrame
+    """One text column per label, indexed by `user_id`. The graph never depends on it."""
+    schema: Schema
+    rejected: list[dict[str, Any]]
+    """Rows that could not be used: `table`, `reason`, `count` and `example`."""
+
+    @cached_property
+    def graph(self) -> Any:
+        """The DGL heterograph. User nodes are numbered as `user_ids`, and item nodes as `item_ids`."""
+        from hetprof.graph.heterograph import to_heterograph
+
+        return to_heterograph(self.behaviour)
+
+    @property
+    def user_ids(self) -> pd.Index:
+        return pd.Index(self.behaviour.log.user_ids.to_pandas(), name="user_id")
+
+    @property
+    def item_ids(self) -> pd.Index:
+        return pd.Index(self.behaviour.items.id.names.to_pandas(), name="item_id")
+
+    def counts(self) -> dict[str, int]:
+        graph, log = self.behaviour, self.behaviour.log
+        counts = {"users": graph.num_users, "events": len(log.event_item), "sessions": len(log.session_time)}
+        counts |= {"items": len(log.items), "locations": len(log.locations)}
+        for name, field in list(graph.items.fields.items())[1:]:
+            counts["words" if name == TITLE else f"{name} values"] = len(field.names)
+        counts["user-user edges"] = len(graph.neighbours.sources)
+        return {name: count for name, count in counts.items() if count}
+
+    def summary(self) -> str:
+        lines = [", ".join(f"{count:,} {name}" for name, count in self.counts().items()) + "."]
+        if len(types := self.behaviour.log.event_types) > 1:
+            lines.append(f"Event types: {', '.join(types)}.")
+        _, labels = active_labels(self.behaviour, self.labels)
+        for name, column in labels.items():
+            share, values = column.count() / self.behaviour.num_users, column.dropna().str.casefold().nunique()
+            lines.append(f"Label {name}: {column.count():,} users ({share:.0%}), {values:,} distinct values.")
+        if idle := len(self.labels.dropna(how="all")) - len(labels):
+            lines.append(f"{idle:,} labelled users have no events, and are left out.")
+        lines += [f"Rows of {row['table']} with {row['reason']}: {row['count']:,}." for row in self.rejected]
+        return "\n".join(lines)
+
+    def __repr__(self) -> str:
+        return f"Dataset: {self.summary()}"
+
+    def _repr_html_(self) -> str:
+        return f"<b>Dataset</b><pre>{escape(self.summary())}\n\n{escape(self.schema.describe())}</pre>"
+
+    def save(self, folder: PathLike) -> None:
+        """Replaces earlier prepared data there, and nothing else."""
+        storage.save(Path(folder), "data", self.state(), overwrite=True)
+
+    @classmethod
+    def load(cls, folder: PathLike) -> "Dataset":
+        return cls.restore(storage.load(Path(folder), "data"))
+
+    def state(self) -> State:
+        columns = [self.labels.index, *(column for _, column in self.labels.items())]
+        return {
+            "graph": self.behaviour.state(),
+            "labels": pa.table([pa.array(c, pa.large_string()) for c in columns], ["user_id", *self.labels.columns]),
+            "schema": self.schema.model_dump(mode="json"),
+            "rejected": self.rejected,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> "Dataset":
+        labels = state["labels"].to_pandas().set_index("user_id")
+        return cls(BehaviourGraph.restore(state["graph"]), labels, Schema(**state["schema"]), state["rejected"])
+
+    def has_same_log(self, other: "Dataset") -> bool:
+        ours, theirs = self.behaviour.log, other.behaviour.log
+        pairs = ((getattr(ours, field.name), getattr(theirs, field.name)) for field in fields(ours))
+        return ours is theirs or all(_same(a, b) for a, b in pairs)
+
+
+def prepare(
+    events: Source | None = None,
+    users: Source | None = None,
+    items: Source | None = None,
+    locations: Source | None = None,
+    links: Source | None = None,
+    **options: Any,
+) -> Dataset:
+    """Read the tables, from DataFrames or files, and build the graph. With no tables it uses the example.
+
+    `options` are those of `Schema` (`map`, `labels`, `attributes`, `missing`, `timezone`, `source_timezone`,
+    `session_gap`, `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
+    """
+    schema, shape = _split_options(options)
+    if events is None:
+        if any(table is not None for table in (users, items, locations, links)):
+            raise InputError("The events table is required: give --events.")
+        from hetprof.datasets import example
+
+        logger.info("No input was given, so this uses the example data: The Complete Journey (84.51°, simulated).")
+        return prepare(**example(), **options)
+    tables = read_tables(events, users, items, locations, links, schema)
+    graph = BehaviourGraph.build(tables.log, shape.neighbours, shape.word_dimensions)
+    data = Dataset(graph, tables.labels, tables.schema, tables.rejected)
+    logger.info(f"{data.schema.describe()}\n{data.summary()}")
+    return data
+
+
+def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+    """The numbers and labels of the labelled users who have events."""
+    labels = labels.dropna(how="all")
+    users = find(pa.array(labels.index, pa.large_string()), graph.log.user_ids)
+    active = (users >= 0) & (graph.event_counts[users] > 0)
+    return users[active], labels[active]
+
+
+def _split_options(options: Mapping[str, Any]) -> tuple[Schema, GraphOptions]:
+    check_keys(options, [*Schema.option_names(), *GraphOptions.model_fields], "option of prepare named")
+    lists = {key: [options[key]] for key in ("labels", "attributes", "missing") if isinstance(options.get(key), str)}
+    reading = {key: value for key, value in (dict(options) | lists).items() if key not in GraphOptions.model_fields}
+    shape = {key: value for key, value in options.items() if key in GraphOptions.model_fields}
+    return validated(Schema, reading), validated(GraphOptions, shape)
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
+        return np.array_equal(a, b, equal_nan=a.dtype.kind == "M")
+    return type(a) is type(b) and a == b

@@ -1,0 +1,83 @@
+"""The users that a prediction is asked for, in a run's vocabularies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.messages import logger
+from hetprof.options import check_keys, validated
+from hetprof.prepared import Dataset
+from hetprof.run import Run
+from hetprof.tables import Schema, Source, read_request
+
+_TABLES = ("items", "locations", "links")
+_SPELLING = ("time_format", "encoding", "decimal")
+_FAR_LESS_ACTIVE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    graph: BehaviourGraph
+    users: np.ndarray
+    schema: Schema
+
+    @classmethod
+    def of(cls, run: Run, data: Dataset | Source | None, inputs: dict[str, Any]) -> "Request":
+        """`data` is prepared data, raw events with more tables in `inputs`, or None for the run's own users."""
+        check_keys(inputs, [*_TABLES, *_SPELLING], "argument named")
+        tables = {name: inputs[name] for name in _TABLES if inputs.get(name) is not None}
+        graph, schema = run.graph, run.data.schema
+        if spelling := {name: inputs[name] for name in _SPELLING if inputs.get(name) is not None}:
+            schema = validated(Schema, schema.model_dump() | spelling)
+            schema.check()
+        if data is None or isinstance(data, Dataset):
+            for name in tables:
+                raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")
+            if data is not None and not data.has_same_log(run.data):
+                graph = graph.adapt(data.behaviour.log)
+            users = np.arange(graph.num_users)
+        else:
+            graph = graph.adapt(read_request(data, **tables, schema=schema, known_locations=graph.log.locations))
+            users = np.flatnonzero(graph.event_counts)  # the others are only named in links
+        run.predictor.model.check(graph)
+        return cls(graph, users, schema)
+
+    def user_ids(self, users: np.ndarray) -> pd.Series:
+        return self.graph.log.user_ids.take(users).to_pandas()
+
+    def is_new(self, run: Run) -> np.ndarray:
+        """For each of the graph's users, whether the model was made without their labels."""
+        learned = np.zeros(run.graph.num_users + 1, bool)
+        learned[run.learned_from] = True
+        return ~learned[self.graph.reference_numbers]
+
+    def warn_of_differences(self, run: Run) -> None:
+        """Say how the request differs from what the model was trained and tested on."""
+        if self.graph.adapted_to:
+            self._warn_of_unseen(run)
+        new = self.graph.event_counts[self.users[self.is_new(run)[self.users]]]
+        labelled = np.median(run.graph.event_counts[run.learned_from])
+        if len(new) and np.median(new) < _FAR_LESS_ACTIVE * labelled:
+            logger.warning(
+                f"The {len(new):,} users that the model did not learn from are far less active than those it did "
+                f"(a median of {np.median(new):,.0f} events against {labelled:,.0f}), so the test scores flatter them."
+            )
+
+    def _warn_of_unseen(self, run: Run) -> None:
+        graph, log = self.graph, self.graph.log
+        known = graph.items.reference_numbers
+        unseen = ((known < 0) | (graph.items.id.users[known] == 0))[log.event_item]
+        shares = {"events are of items": unseen.mean()}
+        if len(located := log.session_location[log.session_location >= 0]):
+            shares["sessions are at locations"] = (graph.locations.reference_numbers[located] < 0).mean()
+        if parts := [f"{share:.1%} of {what}" for what, share in shares.items() if share]:
+            words = f", with {len(graph.items.unseen_words):,} new title words" if graph.items.unseen_words else ""
+            logger.info(f"{' and '.join(parts)} that the model has never seen{words}.")
+        if blank := np.count_nonzero(graph.user_items.degrees[self.users] == 0):
+            logger.warning(f"{blank:,} of {len(self.users):,} users have no item that the model knows anything about.")
+        if types := [name for name in log.event_types if name not in run.graph.log.event_types]:
+            logger.warning(f"The model has never seen the event type {types[0]!r}, and takes it for its commonest one.")

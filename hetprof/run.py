@@ -1,0 +1,210 @@
+"""A finished fit: the predictor, its baselines, its reference users and how it scored."""
+
+import json
+import platform
+import zlib
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from hetprof import storage
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.messages import logger
+from hetprof.models import Model, get_model
+from hetprof.models.predictor import Predictor
+from hetprof.options import Options
+from hetprof.prepared import Dataset, active_labels
+from hetprof.storage import State
+from hetprof.training import distributed, splits
+from hetprof.training.checkpoints import Checkpoints
+from hetprof.training.loop import Job
+from hetprof.training.metrics import BASELINES, Outcome, score_table, verdicts
+from hetprof.training.settings import Settings
+from hetprof.training.targets import Labels, Targets, choose
+
+_LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "gensim", "duckdb")
+
+
+class Recipe(Options):
+    """The parameters of `Profiler`, checked."""
+
+    model: str
+    targets: list[str] | None
+    preset: str | None
+    epochs: PositiveInt | None
+    test_size: float = Field(ge=0, lt=1)
+    seed: NonNegativeInt
+    device: str
+    balanced: bool
+    settings: dict[str, Any] | None
+
+    def model_settings(self) -> Settings:
+        return get_model(self.model).settings_type.resolve(self.preset, self.settings or {}, self.epochs)
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    recipe: Recipe
+    data: Dataset
+    """The reference users, with the labels that the fit was given."""
+    predictors: dict[str, Predictor]
+    """The model first, then the baselines."""
+    learned_from: np.ndarray
+    """The users whose labels trained, stopped or calibrated the model."""
+    split: str
+    """Who the held-out users are: "test", or without a test split "validation"."""
+    held_out: Labels
+    held_out_scores: dict[str, np.ndarray]
+    metrics: pd.DataFrame
+    history: list[State]
+    notes: str
+    """What the model chose for itself."""
+    versions: dict[str, str]
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.predictors[self.recipe.model]
+
+    @property
+    def graph(self) -> BehaviourGraph:
+        return self.data.behaviour
+
+    def held_out_outcomes(self) -> dict[str, list[Outcome]]:
+        return {name: p.outcomes(self.held_out_scores[name]) for name, p in self.predictors.items()}
+
+    def verdicts(self) -> list[str]:
+        return verdicts(self.metrics, self.recipe.model)
+
+    def save(self, folder: Path, *, overwrite: bool) -> None:
+        state = vars(self) | {
+            "recipe": self.recipe.model_dump(),
+            "data": self.data.state(),
+            "predictors": {name: predictor.state() for name, predictor in self.predictors.items()},
+            "held_out": vars(self.held_out),
+            "metrics": pa.Table.from_pandas(self.metrics, preserve_index=False).replace_schema_metadata(),
+        }
+        scores: dict[str, State] = {}
+        for row in self.metrics.to_dict("records"):
+            figures = {key: value for key, value in row.items() if not isinstance(value, str) and pd.notna(value)}
+            scores.setdefault(row["target"], {})[row["model"]] = figures
+        summary = {"model": self.recipe.model, "split": self.split, "scores": scores, "verdicts": self.verdicts()}
+        beside = {"metrics.json": json.dumps(summary | {"history": self.history}, indent=1), "report.html": None}
+        storage.save(folder, "run", state, overwrite=overwrite, beside=beside)
+
+    @classmethod
+    def load(cls, folder: Path) -> "Run":
+        state = storage.load(folder, "run")
+        data = Dataset.restore(state["data"])
+        restored = {
+            "recipe": Recipe(**state["recipe"]),
+            "data": data,
+            "predictors": {
+                name: Predictor.restore(saved, data.behaviour) for name, saved in state["predictors"].items()
+            },
+            "held_out": Labels(**state["held_out"]),
+            "metrics": state["metrics"].to_pandas(),
+        }
+        return cls(**state | restored)
+
+
+def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
+    graph, settings = data.behaviour, recipe.model_settings()
+    users, labels = chosen_labels(data, recipe.targets)
+    test = splits.is_test(labels.index, recipe.seed, recipe.test_size)
+    targets = Targets.infer(recipe.targets, labels[~test])
+    learning = learning_labels(recipe, targets, users[~test], labels[~test])
+    model = get_model(recipe.model)(settings, targets)
+    model.check(graph)
+    fingerprint = _fingerprint(recipe, graph, learning) if checkpoint_folder else ""
+    job = Job(recipe.seed, distributed.pick_device(recipe.device), Checkpoints(checkpoint_folder, fingerprint))
+    logger.info(
+        f"Fitting {recipe.model} on {job.device} with {len(learning.users):,} labelled users "
+        f"({learning.held_out.sum():,} of them validate), and testing on {test.sum():,}."
+    )
+    testing = Labels(users[test], encode_labels(targets, labels[test]), test[test])
+    split, held_out = ("test", testing) if np.isfinite(testing.values).any() else ("validation", learning.validation)
+    baselines = [
+        get_model(name)(Settings(refit=split == "test"), targets) for name in BASELINES if name != recipe.model
+    ]
+    predictors, scores = {}, {}
+    for each in (model, *baselines):
+        predictors[each.name], scores[each.name] = train(
+            each, graph, learning, job, recipe.balanced and each.name != "majority"
+        )
+        if split == "test":
+            scores[each.name] = distributed.sharded(
+                lambda part: predictors[each.name].scores(graph, part), held_out.users
+            )
+    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    notes = "\n".join(filter(None, (each.describe() for each in (model, *baselines))))
+    run = Run(
+        recipe,
+        data,
+        predictors,
+        learning.users,
+        split,
+        held_out,
+        scores,
+        pd.DataFrame(),
+        model.history,
+        notes,
+        versions,
+    )
+    return replace(run, metrics=score_table(run.held_out_outcomes(), held_out.values))
+
+
+def train(
+    model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool
+) -> tuple[Predictor, np.ndarray]:
+    """The calibrated model, and its scores for the validation users from before it learned their labels."""
+    held_out = model.fit(graph, labels, job)
+    predictor = Predictor.calibrate(model, held_out, balanced)
+    model.finish(graph, labels, job)
+    return predictor, predictor.calibrated(held_out.validation.scores, graph, labels.validation.users)
+
+
+def chosen_labels(data: Dataset, targets: list[str] | None) -> tuple[np.ndarray, pd.DataFrame]:
+    """The users who have events and a label for some target, with those labels."""
+    labels = data.labels[list(choose(targets, list(data.labels.columns)))].dropna(how="all")
+    users, active = active_labels(data.behaviour, labels)
+    if len(active) < len(labels):
+        logger.info(f"{len(labels) - len(active):,} labelled users have no events, and are left out.")
+    return users, active
+
+
+def learning_labels(recipe: Recipe, targets: Targets, users: np.ndarray, labels: pd.DataFrame) -> Labels:
+    values = targets.encode(labels)
+    # Regression labels are not stratified: conformal intervals need a plain random sample.
+    strata = np.where([bool(target.classes) for target in targets], values, values * 0)
+    size = recipe.model_settings().validation_size
+    return Labels(users, values, splits.is_validation(labels.index, strata, recipe.seed, size))
+
+
+def encode_labels(targets: Targets, labels: pd.DataFrame) -> np.ndarray:
+    """For scoring. A label that no training user has cannot be scored, and is counted."""
+    if not any(target.name in labels for target in targets):
+        raise InputError(f"The users table has none of the run's targets: {', '.join(t.name for t in targets)}.")
+    values = targets.encode(labels)
+    for target, column in zip(targets, values.T, strict=True):
+        if target.name in labels and len(lost := labels[target.name][np.isnan(column)].dropna()):
+            logger.warning(
+                f"{len(lost):,} held-out users are not scored for {target.name}: "
+                f"the model has never seen a label like {lost.iloc[0]!r}."
+            )
+    return values
+
+
+def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
+    log, checksum = graph.log, zlib.crc32(f"{recipe.model_dump_json()} {distributed.world_size()}".encode())
+    tokens = [array for field in graph.items.fields.values() for array in (field.cells, field.tokens.sources)]
+    for array in (*vars(labels).values(), *vars(log).values(), graph.neighbours.sources, *tokens):
+        if isinstance(array, np.ndarray):
+            checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8), checksum)
+    return f"{checksum:08x}"

@@ -1,0 +1,1 @@
+"""Targets, splits, the training loop, calibration and metrics."""

@@ -1,0 +1,91 @@
+"""From a model's scores to probabilities and intervals that hold on held-out users."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+
+from hetprof.storage import State
+from hetprof.training.targets import Target, Targets
+
+COVERAGE = 0.9
+MIXING_SPREAD = 0.2
+"""The prior's standard deviation for how much one class's score says about another class."""
+_SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 0.2, 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Rescaling:
+    """scores' = prior + (scores − prior) M + shift, with M drawn towards a multiple of the identity.
+
+    The rest of M lets related classes, such as neighbouring age bands, and related targets share evidence.
+    """
+
+    matrix: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def fit(
+        cls, targets: Targets, scores: np.ndarray, values: np.ndarray, spread: float = MIXING_SPREAD
+    ) -> "Rescaling":
+        centring = np.eye(scores.shape[1])
+        for target, columns in zip(targets, targets.columns, strict=True):
+            if target.classes:  # logits are defined up to a constant
+                centring[columns, columns] -= 1 / len(target.classes)
+        evidence = (scores - targets.prior) @ centring
+        parts = [_fit_target(t, evidence[rows], columns, y, spread) for t, columns, rows, y in targets.labelled(values)]
+        matrix, shift = centring @ np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+        return cls(matrix, targets.prior + shift - targets.prior @ matrix)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return scores @ self.matrix + self.offset
+
+    def state(self) -> State:
+        return vars(self)
+
+
+def _fit_target(
+    target: Target, evidence: np.ndarray, columns: slice, values: np.ndarray, spread: float
+) -> tuple[np.ndarray, np.ndarray]:
+    own = np.eye(evidence.shape[1])[:, columns]
+    spreads = np.where(own.any(1, keepdims=True), spread, spread / 2) / np.sqrt(own.shape[1] / 6 + 0.5)
+
+    def unpack(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each entry of z has a standard normal prior."""
+        mixing = z[1 : 1 + own.size].reshape(own.shape) * spreads
+        return (1 + z[0] * _SHARPNESS_SPREAD) * own + mixing, z[1 + own.size :] * _SHIFT_SPREAD
+
+    def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
+        matrix, shift = unpack(z)
+        scores = target.prior + evidence @ matrix + shift
+        residuals = target.residuals(scores, values)
+        slope = evidence.T @ residuals
+        parts = [(slope * own).sum() * _SHARPNESS_SPREAD], (slope * spreads).ravel(), residuals.sum(0) * _SHIFT_SPREAD
+        return target.losses(scores, values).sum() + z @ z / 2, np.concatenate(parts) + z
+
+    start = np.zeros(1 + own.size + own.shape[1])
+    bounds = [((_MIN_SHARPNESS - 1) / _SHARPNESS_SPREAD, None)] + [(None, None)] * (len(start) - 1)
+    return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x)
+
+
+def interval_margins(residuals: np.ndarray) -> list[float]:
+    """What to add to a prediction for the two ends of its interval, by split conformal prediction."""
+    if not len(residuals):
+        return [-1.645, 1.645]  # a normal distribution's, in standard deviations of the labels
+    tail = (1 - COVERAGE) / 2
+    low, high = np.quantile(residuals, [tail, 1 - tail], method="weibull")
+    return [min(float(low), 0.0), max(float(high), 0.0)]
+
+
+def balancing_power(target: Target, scores: np.ndarray, values: np.ndarray) -> float:
+    """The τ for which choosing the largest probability / prior^τ gives the best macro-F1."""
+    from sklearn.metrics import f1_score
+
+    def macro_f1(power: float) -> float:
+        return f1_score(values, decide(target, scores, power), average="macro", zero_division=0)
+
+    return max(np.linspace(0, 1, 21).tolist(), key=macro_f1) if len(values) else 0.5
+
+
+def decide(target: Target, scores: np.ndarray, power: float) -> np.ndarray:
+    return (scores - power * np.array(target.prior)).argmax(1)

@@ -1,0 +1,172 @@
+"""The one training loop."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.messages import progress
+from hetprof.storage import State
+from hetprof.training import distributed
+from hetprof.training.checkpoints import Checkpoints
+from hetprof.training.network import Network, to_tensors, to_weights
+from hetprof.training.optimizer import Optimizer
+from hetprof.training.settings import TrainingSettings
+from hetprof.training.targets import Labels, Targets
+
+MIN_EPOCHS, MIN_STEPS = 30, 1_000
+"""By default, training may last until it has had both."""
+PATIENT_STEPS = 80
+"""Small data has short epochs, so patience lasts at least this many steps."""
+_MIN_IMPROVEMENT = 1e-3
+_SHARPNESSES = np.geomspace(0.25, 2, 10)
+
+
+@dataclass(frozen=True)
+class Job:
+    """The circumstances of one fit."""
+
+    seed: int = 0
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    checkpoints: Checkpoints = field(default_factory=Checkpoints)
+
+
+@dataclass
+class Trainer:
+    build: Callable[[], Network]
+    graph: BehaviourGraph
+    targets: Targets
+    settings: TrainingSettings
+    job: Job
+
+    def train(
+        self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
+    ) -> tuple[Network, list[State]]:
+        """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
+        batch_size = self.settings.batch_size or int(np.clip(len(labels.users) // 40, 32, 256))
+        steps = math.ceil(len(labels.users) / batch_size)
+        epochs = epochs or self.settings.epochs or max(MIN_EPOCHS, MIN_STEPS // steps)
+        patience = max(self.settings.patience, math.ceil(PATIENT_STEPS / steps))
+        with self._seeded(0, 0):
+            network = self.build().to(self.job.device)
+        decay = math.exp(-1 / (self.settings.averaging * steps)) if self.settings.averaging else 0.0
+        optimizer = Optimizer(network, self.settings, decay)
+        history, best = self._resume(stage, network, optimizer)
+        parallel = distributed.data_parallel(network, optimizer.tables)
+        with progress(stage, (epochs - len(history)) * steps) as advance:
+            while len(history) < epochs and _is_improving(history, patience):
+                record = self._epoch(network, parallel, optimizer, labels, len(history) + 1, steps, advance)
+                history.append(record)
+                with optimizer.averaged():
+                    if validation:
+                        record["validation_loss"] = self._validation_loss(network.eval(), validation)
+                    if best_epoch(history) == len(history) and (validation or len(history) == epochs):
+                        best = to_weights(network.state_dict())
+                if self.job.checkpoints.is_due:
+                    tensors = {"weights": to_weights(network.state_dict()), "optimizer": to_weights(optimizer.state)}
+                    self.job.checkpoints.save(stage, {"history": history, "best": best, **tensors})
+        network.load_state_dict(to_tensors(best))
+        return network.eval(), history
+
+    def _resume(self, stage: str, network: Network, optimizer: Optimizer) -> tuple[list[State], Any]:
+        saved = self.job.checkpoints.load(stage)
+        if saved is None:
+            return [], None
+        network.load_state_dict(to_tensors(saved["weights"]))
+        for name, tensor in to_tensors(saved["optimizer"]).items():
+            optimizer.state[name].copy_(tensor.reshape(optimizer.state[name].shape))
+        return saved["history"], saved["best"]
+
+    def _epoch(
+        self,
+        network: Network,
+        parallel: torch.nn.Module,
+        optimizer: Optimizer,
+        labels: Labels,
+        epoch: int,
+        steps: int,
+        advance: Callable[[str], None],
+    ) -> State:
+        start, total = time.perf_counter(), torch.zeros((), device=self.job.device)
+        order = np.random.default_rng([self.job.seed, epoch]).permutation(len(labels.users))
+        # Every rank takes a share of every batch, so all make the same number of steps.
+        shares = [batch[distributed.rank() :: distributed.world_size()] for batch in np.array_split(order, steps)]
+        network.train()
+        with self._seeded(epoch, distributed.rank()) as rng:
+            mini_graphs = self._sampled(lambda rows: network.sample(self.graph, labels.users[rows], rng), shares)
+            for rows, mini_graph in zip(shares, mini_graphs, strict=True):
+                loss = self._loss(parallel(mini_graph), labels.values[rows])
+                (loss * (steps * distributed.world_size() / len(order))).backward()
+                optimizer.step()
+                total += loss.detach()
+                advance(f"epoch {epoch}")
+        mean_loss = sum(distributed.from_every_rank(total.item())) / len(order)
+        if not math.isfinite(mean_loss):
+            raise InputError("Training diverged. Lower the settings learning_rate and table_learning_rate.")
+        seconds = time.perf_counter() - start
+        return {"epoch": epoch, "train_users": len(order), "train_seconds": seconds, "train_loss": mean_loss}
+
+    def _sampled(self, sample: Callable[[np.ndarray], Any], shares: list[np.ndarray]) -> Iterator[Any]:
+        """While a GPU computes, a thread samples the next mini graph. A CPU has no core to spare for that."""
+        if self.job.device.type == "cpu":
+            yield from map(sample, shares)
+            return
+        with ThreadPoolExecutor(1) as sampler:
+            pending = sampler.submit(sample, shares[0])
+            for rows in shares[1:]:
+                ready, pending = pending, sampler.submit(sample, rows)
+                yield ready.result()
+            yield pending.result()
+
+    def _loss(self, evidence: Tensor, values: np.ndarray) -> Tensor:
+        """Summed over users and their known labels (CalendarGNN's equations 11 and 12)."""
+        scores, loss = evidence + evidence.new_tensor(self.targets.prior), evidence.new_zeros(())
+        for target, columns, column in zip(self.targets, self.targets.columns, values.T, strict=True):
+            truth = evidence.new_tensor(column)
+            if target.classes:
+                classes = truth.nan_to_num(-1).long()
+                loss = loss + F.cross_entropy(scores[:, columns], classes, ignore_index=-1, reduction="sum")
+            else:
+                loss = loss + ((scores[:, columns.start] - truth.nan_to_num()) * ~truth.isnan()).square().sum() / 2
+        return loss
+
+    def _validation_loss(self, network: Network, validation: Labels) -> float:
+        """At each target's best sharpness: calibration will mend overconfidence, so that is no reason to stop."""
+        evidence = distributed.sharded(lambda users: network.evidence(self.graph, users), validation.users)
+        total = sum(
+            min(target.losses(target.prior + s * evidence[rows, columns], values).sum() for s in _SHARPNESSES)
+            for target, columns, rows, values in self.targets.labelled(validation.values)
+        )
+        return float(total) / len(validation.users)
+
+    @contextmanager
+    def _seeded(self, epoch: int, rank: int) -> Iterator[np.random.Generator]:
+        """Randomness that depends on nothing earlier, and that leaves the caller's as it was."""
+        rng = np.random.default_rng([self.job.seed, epoch, rank + 1])
+        with torch.random.fork_rng([self.job.device] if self.job.device.type == "cuda" else []):
+            torch.manual_seed(int(rng.integers(2**31)))
+            yield rng
+
+
+def _is_improving(history: list[State], patience: int) -> bool:
+    losses = _losses(history)
+    return len(losses) <= patience or min(losses[-patience:]) < min(losses[:-patience]) - _MIN_IMPROVEMENT
+
+
+def _losses(history: list[State]) -> list[float]:
+    """Without validation, each epoch counts as better than the last."""
+    return [record.get("validation_loss", -record["epoch"]) for record in history]
+
+
+def best_epoch(history: list[State]) -> int:
+    return int(np.argmin(_losses(history))) + 1

@@ -1,0 +1,97 @@
+"""Adam for dense weights, a row-wise rule for tables, and a running average of both."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from hetprof.nn.token_table import TokenTable
+from hetprof.training import distributed
+from hetprof.training.settings import TrainingSettings
+
+X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
+
+
+class Optimizer:
+    """A step's cost follows the rows that it touched, never the size of a table."""
+
+    def __init__(self, network: nn.Module, settings: TrainingSettings, averaging_decay: float) -> None:
+        self.settings, self.decay = settings, averaging_decay
+        self.weights = dict(network.named_parameters())
+        self.tables = {f"{n}.weight": m.weight for n, m in network.named_modules() if isinstance(m, TokenTable)}
+        self.dense = {name: weight for name, weight in self.weights.items() if name not in self.tables}
+        self.state: dict[str, Tensor] = {"steps": torch.zeros((), dtype=torch.int64)}
+        for name, weight in self.weights.items():
+            if self.decay:
+                self.state[f"average/{name}"] = weight.detach().clone()
+            if name in self.tables:
+                self.state[f"square/{name}"] = weight.new_zeros(len(weight))
+                self.state[f"touched/{name}"] = weight.new_zeros(len(weight))
+            else:
+                self.state[f"mean/{name}"], self.state[f"square/{name}"] = (torch.zeros_like(weight) for _ in "ab")
+                self.state[f"steps/{name}"] = weight.new_zeros(())
+
+    @torch.no_grad()
+    def step(self) -> None:
+        self.state["steps"] += 1
+        self._step_dense()
+        for name, table in self.tables.items():
+            distributed.average_rows(table)
+            if table.grad is not None:
+                self._step_rows(name, table, table.grad.coalesce())
+        for weight in self.weights.values():
+            weight.grad = None
+
+    def _step_dense(self) -> None:
+        from torch.optim.adam import adam
+
+        used = {name: weight for name, weight in self.dense.items() if weight.grad is not None}
+        means, squares, steps = (
+            [self.state[f"{kind}/{name}"] for name in used] for kind in ("mean", "square", "steps")
+        )
+        gradients = [weight.grad.contiguous() for weight in used.values() if weight.grad is not None]
+        rule = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
+        rule |= {"lr": self.settings.learning_rate, "weight_decay": self.settings.weight_decay}
+        adam(list(used.values()), gradients, means, squares, [], steps, **rule)
+        if self.decay:
+            averages = [self.state[f"average/{name}"] for name in self.dense]
+            torch._foreach_lerp_(averages, list(self.dense.values()), 1 - self.decay)
+
+    def _step_rows(self, name: str, table: Tensor, gradient: Tensor) -> None:
+        rows, values = gradient.indices()[0], gradient.values()
+        if not len(rows):
+            return
+        current = table.index_select(0, rows)
+        if self.decay:
+            self._catch_up(name, rows, current, int(self.state["steps"]) - 1)
+        square = self.state[f"square/{name}"].index_select(0, rows) + values.square().mean(1)
+        self.state[f"square/{name}"].index_copy_(0, rows, square)
+        rate = self.settings.table_learning_rate * (square + 1e-20).rsqrt()
+        table.index_copy_(0, rows, current.addcmul_(values, rate[:, None], value=-1))
+
+    def _catch_up(self, name: str, rows: Tensor, current: Tensor, step: int) -> None:
+        """Give the rows' averages all the steps during which the rows stood still."""
+        average, touched = self.state[f"average/{name}"], self.state[f"touched/{name}"]
+        kept = self.decay ** (step - touched.index_select(0, rows))
+        average.index_copy_(0, rows, average.index_select(0, rows).lerp_(current, 1 - kept[:, None]))
+        touched.index_fill_(0, rows, step)
+
+    @contextmanager
+    def averaged(self) -> Iterator[None]:
+        """Put the averages in the place of the weights for a while."""
+        if not self.decay:
+            yield
+            return
+        for name, table in self.tables.items():
+            everything = torch.arange(len(table), device=table.device)
+            self._catch_up(name, everything, table.detach(), int(self.state["steps"]))
+        own = {name: weight.data for name, weight in self.weights.items()}
+        for name, weight in self.weights.items():
+            weight.data = self.state[f"average/{name}"]
+        try:
+            yield
+        finally:
+            for name, weight in self.weights.items():
+                weight.data = own[name]

@@ -1,0 +1,154 @@
+"""What is predicted: each target's kind, classes and scale, and its labels as numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import log_softmax
+
+from hetprof.errors import InputError, unknown
+
+MAX_NUMERIC_CLASSES = 20
+MAX_CLASSES = 250
+MAX_DEFAULT_TARGETS = 5
+MIN_LABELS = 8
+_KINDS = ("classes", "regression")
+
+
+@dataclass(frozen=True)
+class Target:
+    """Scores are one logit per class, or for regression one standardised value."""
+
+    name: str
+    classes: list[str]
+    """Empty for regression."""
+    prior: list[float]
+    """The scores of a user about whom nothing is known."""
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def infer(cls, name: str, kind: str | None, labels: pd.Series) -> "Target":
+        labels = labels.dropna()
+        if len(labels) < MIN_LABELS:
+            raise InputError(f"Target {name!r} has {len(labels)} labelled users to train on; {MIN_LABELS} are needed.")
+        numbers = _as_numbers(labels)
+        text = labels[np.isnan(numbers)]
+        many_numbers = len(np.unique(numbers[~np.isnan(numbers)])) > MAX_NUMERIC_CLASSES
+        if kind == "regression" or (kind is None and many_numbers and len(text) < len(labels) / 2):
+            if len(text):
+                raise InputError(
+                    f"Target {name!r} is numeric, but user {text.index[0]!r} has {text.iloc[0]!r}. If that means no "
+                    f"label, give it to --missing; if the values are classes, say --target {name}:classes."
+                )
+            if not numbers.std():
+                raise InputError(f"Target {name!r} is {labels.iloc[0]} for every user, so there is nothing to learn.")
+            return cls(name, [], [0.0], float(numbers.mean()), float(numbers.std()))
+        spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        groups = pd.DataFrame({"name": spellings.index, "n": spellings.to_numpy()}).groupby(_fold(spellings.index))
+        counts = groups.agg({"name": "first", "n": "sum"}).set_index("name").n
+        counts = counts.sort_index(key=None if len(text) else lambda names: names.astype(float))
+        if len(counts) == 1:
+            raise InputError(f"Target {name!r} has one class, {counts.index[0]!r}, so there is nothing to learn.")
+        if len(counts) > MAX_CLASSES:
+            raise InputError(
+                f"Target {name!r} has {len(counts):,} classes, and the limit is {MAX_CLASSES}. "
+                "Merge rare classes, or choose other columns with --target."
+            )
+        return cls(name, list(counts.index), np.log(counts / counts.sum()).tolist())
+
+    def encode(self, labels: pd.Series) -> np.ndarray:
+        """Class numbers or standardised values; NaN for no label, or for one that this target cannot hold."""
+        if not self.classes:
+            return (_as_numbers(labels) - self.mean) / self.scale
+        numbers = _fold(pd.Index(self.classes)).get_indexer(_fold(pd.Index(labels.astype("string").fillna(""))))
+        return np.where(numbers < 0, np.nan, numbers)
+
+    def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Cross-entropy, or half the squared error, for each labelled user."""
+        if not self.classes:
+            return (scores[:, 0] - values) ** 2 / 2
+        return -log_softmax(scores, axis=1)[np.arange(len(values)), values.astype(int)]
+
+    def residuals(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The gradient of `losses` with respect to the scores."""
+        if not self.classes:
+            return scores - values[:, None]
+        return np.exp(log_softmax(scores, axis=1)) - (values[:, None] == np.arange(len(self.classes)))
+
+
+class Targets(tuple[Target, ...]):
+    """Several targets, whose scores stand side by side in one matrix."""
+
+    @classmethod
+    def infer(cls, chosen: Sequence[str] | None, labels: pd.DataFrame) -> "Targets":
+        """`chosen` holds column names, each with an optional ":classes" or ":regression"."""
+        return cls(Target.infer(name, kind, labels[name]) for name, kind in choose(chosen, labels.columns).items())
+
+    @property
+    def prior(self) -> np.ndarray:
+        return np.concatenate([target.prior for target in self])
+
+    @property
+    def columns(self) -> list[slice]:
+        stops = np.cumsum([len(target.prior) for target in self]).tolist()
+        return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+
+    def encode(self, labels: pd.DataFrame) -> np.ndarray:
+        absent = np.full(len(labels), np.nan)
+        return np.stack([t.encode(labels[t.name]) if t.name in labels else absent for t in self], axis=1)
+
+    def labelled(self, values: np.ndarray) -> Iterator[tuple[Target, slice, np.ndarray, np.ndarray]]:
+        """For each target: its score columns, the rows that have its label, and those labels."""
+        for target, columns, column in zip(self, self.columns, values.T, strict=True):
+            rows = np.flatnonzero(~np.isnan(column))
+            yield target, columns, rows, column[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The labels that a model may learn from. Test users are not here."""
+
+    users: np.ndarray
+    values: np.ndarray
+    """(users, targets), as `Target.encode` gives them."""
+    held_out: np.ndarray
+    """Which users form the validation split."""
+
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        return replace(self, users=self.users[rows], values=self.values[rows], held_out=self.held_out[rows])
+
+    @property
+    def training(self) -> "Labels":
+        return self[~self.held_out]
+
+    @property
+    def validation(self) -> "Labels":
+        return self[self.held_out]
+
+
+def choose(chosen: Sequence[str] | None, columns: Sequence[str]) -> dict[str, str | None]:
+    """The label columns to learn, each with the kind that the user asked for."""
+    if not len(columns):
+        raise InputError("There are no labels. Give a users table with a label column to prepare, or to fit --users.")
+    if not chosen and len(columns) > MAX_DEFAULT_TARGETS:
+        raise InputError(f"There are {len(columns)} label columns: {', '.join(columns)}. Choose some with --target.")
+    by_fold, kinds = {column.casefold(): column for column in columns}, {}
+    for given in chosen or columns:
+        name, _, kind = given.rpartition(":")
+        if given in columns or kind not in _KINDS:
+            name, kind = given, ""
+        if name not in columns and name.casefold() not in by_fold:
+            raise unknown("label column", name, columns)
+        kinds[name if name in columns else by_fold[name.casefold()]] = kind or None
+    return kinds
+
+
+def _as_numbers(labels: pd.Series) -> np.ndarray:
+    numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float, na_value=np.nan)
+    return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _fold(names: pd.Index) -> pd.Index:
+    return pd.Index([name.casefold() for name in names], dtype=object)
