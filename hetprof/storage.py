@@ -9,8 +9,7 @@ import os
 import re
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -68,11 +67,7 @@ def save(folder: Path, kind: str, state: State, *, overwrite: bool, beside: Mapp
             _flush(file)
         checksums = {file.name: _checksum(file) for file in sorted(store.iterdir())}
         manifest = {"format": FORMAT, "kind": kind, "store": store.name, "crc32": checksums}
-        with ExitStack() as drafts:  # written before the manifest changes, and put in place just after
-            for name, text in beside.items():
-                if text is not None:
-                    drafts.enter_context(_replacing(folder / name)).write_text(text, encoding="utf-8")
-            write_text(folder / MANIFEST, json.dumps(manifest, indent=1))
+        _write_texts({folder / MANIFEST: json.dumps(manifest, indent=1)} | {folder / n: t for n, t in beside.items() if t})
         for stale in (name for name, text in beside.items() if text is None):
             (folder / stale).unlink(missing_ok=True)
     finally:
@@ -94,24 +89,28 @@ def load(folder: Path, kind: str) -> State:
     for name in {"state.json", *checksums}:
         if not (store / name).is_file() or _checksum(store / name) != checksums.get(name):
             raise InputError(f"{folder} is damaged: {name} is missing, cut short or changed. Restore it or rebuild it.")
-    return _read(json.loads((store / "state.json").read_text(encoding="utf-8")), store)
+    try:
+        return _read(json.loads((store / "state.json").read_text(encoding="utf-8")), store)
+    except ValueError as error:
+        raise InputError(f"{folder} is damaged: {error}") from None
 
 
 def write_text(path: Path, text: str) -> None:
     """Replace the file in one step."""
-    with _replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+    _write_texts({path: text})
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    draft = _draft_of(path)
+def _write_texts(texts: Mapping[Path, str]) -> None:
+    """No file is replaced until all are on the disk."""
     try:
-        yield draft
-        _flush(draft)
-        draft.replace(path)
+        for path, text in texts.items():
+            _draft_of(path).write_text(text, encoding="utf-8")
+            _flush(_draft_of(path))
+        for path in texts:
+            _draft_of(path).replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        for path in texts:
+            _draft_of(path).unlink(missing_ok=True)
 
 
 def _draft_of(path: Path) -> Path:

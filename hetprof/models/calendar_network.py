@@ -21,7 +21,6 @@ from hetprof.nn.gru_aggregator import GRUAggregator
 from hetprof.nn.interactive_attention import InteractiveAttention
 from hetprof.nn.primitives import gather
 from hetprof.training.network import Network
-from hetprof.training.optimizer import X
 
 EvenWidth = Annotated[int, Field(gt=0, multiple_of=2)]
 
@@ -95,11 +94,11 @@ class CalendarNetwork(Network):
             s.item_width,
             s.feature_width,
             s.min_users,
-            0.1 if published else float(X.get("iscale", 0)),
+            0.1 if published else 0,
             s.title_words,
         )
         self.location_embedding = FeatureEmbedding(
-            graph.locations, s.location_width, s.location_width, s.min_users, float(X.get("lscale", 1)), 0
+            graph.locations, s.location_width, s.location_width, s.min_users, 1, 0
         )
         location_width = self.location_embedding.width + 2
         types = len(graph.log.event_types)
@@ -115,7 +114,7 @@ class CalendarNetwork(Network):
         if not published:
             self.direct = StrengthenedEncoder(graph, settings)
             self.identities = nn.ParameterList(
-                torch.randn(get_unit(n).period, width) * float(X.get("tscale", 0.5)) for n in self.time_units
+                torch.randn(get_unit(n).period, width) / 2 for n in self.time_units
             )
             self.place_identity = nn.Linear(location_width, width, bias=False)
         self.head = nn.Linear(user_width + (self.direct.width if self.direct else 0), outputs)
@@ -184,7 +183,7 @@ class CalendarNetwork(Network):
     def user_vectors(self, mini: CalendarGraph, patterns: dict[str, Tensor]) -> Tensor:
         """Equation 10, or 20."""
         parts = [
-            F.dropout(pattern, self.settings.dropout, self.training) * float(X.get("pscale", 1))
+            F.dropout(pattern, self.settings.dropout, self.training)
             for pattern in patterns.values()
         ]
         return torch.cat([*parts, self.direct(mini.direct)] if self.direct else parts, 1)

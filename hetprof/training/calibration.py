@@ -9,7 +9,7 @@ from hetprof.storage import State
 from hetprof.training.targets import Target, Targets
 
 COVERAGE = 0.9
-MIXING_SPREAD = 0.2
+MIXING_SPREAD = 0.1
 """The prior's standard deviation for how much one class's score says about another class."""
 _SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 0.2, 0.02
 

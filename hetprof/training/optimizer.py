@@ -1,6 +1,5 @@
 """Adam for dense weights, a row-wise rule for tables, and a running average of both."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,7 +10,6 @@ from hetprof.nn.token_table import TokenTable
 from hetprof.training import distributed
 from hetprof.training.settings import TrainingSettings
 
-X = dict(kv.split("=") for kv in os.environ.get("X", "").split(",") if kv)
 
 
 class Optimizer:

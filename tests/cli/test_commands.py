@@ -1,0 +1,168 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import hetprof
+from hetprof.cli import app
+from hetprof.datasets import planted
+from tests.samples import rich_data, rich_tables, write_tables
+
+
+@pytest.fixture
+def prepared(cli):
+    rich_data().save("hetprof-data")
+    return cli
+
+
+@pytest.fixture
+def trained(prepared):
+    prepared("fit", "--model", "linear")
+    return prepared
+
+
+def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
+    summary = cli("prepare", *write_tables(rich_tables(), tmp_path))
+    assert "90 users" in summary.err and summary.out == ""
+    assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2).out
+    cli("fit", "--model", "calendar", "--epochs", 2, "--target", "group")
+    assert "002-calendar" in cli("predict").err
+    cli("predict", "--events", "events.csv", "--out", "again.jsonl")
+    predicted = pd.read_csv("predictions.csv")
+    assert list(predicted) == ["user_id", "group", "group_proba_a", "group_proba_b"]
+    pd.testing.assert_frame_equal(pd.read_json("again.jsonl", lines=True), predicted, atol=1e-5)
+    cli("embed", "--data", "hetprof-data", "--patterns")
+    assert {"embedding_0", "hourly_0"} <= set(pd.read_parquet("embeddings.parquet"))
+    assert "group: calendar reaches AUC" in cli("evaluate", "--events", "events.csv", "--users", "users.csv").out
+    assert "effect" in cli("explain", "--user", "u0001").out
+    assert "seconds" in cli("compare", "--model", "svm", "--folds", 2, "--out", "table.csv").out
+    metrics = json.loads(Path("hetprof-runs/001-hgat/metrics.json").read_text())
+    assert [(epoch["train_users"] < 80, epoch["train_seconds"] > 0) for epoch in metrics["history"]] == [(True, True)] * 2
+    assert metrics["scores"]["spend"].keys() == {"hgat", "majority", "linear"}
+
+
+def test_the_schema_is_replayed_for_a_file_spelt_otherwise(cli):
+    tables = planted(users=60)
+    flat = tables["events"].merge(tables["users"]).rename(columns={"user_id": "Kunde"})
+    flat.to_csv("flat.csv", sep=";", index=False)
+    cli("prepare", "--events", "flat.csv", "--users", "flat.csv", "--label", "group", "--map", "user_id=Kunde")
+    cli("fit", "--model", "linear")
+    cli("predict", "--out", "expected.csv")
+    later = tables["events"].assign(timestamp=lambda e: e.timestamp.dt.strftime("%d.%m.%Y %H:%M"), note="é")
+    later.to_csv("later.csv", index=False, encoding="cp1252")
+    assert "--encoding" in cli("predict", "--events", "later.csv", status=2).err
+    cli("predict", "--events", "later.csv", "--encoding", "cp1252")
+    pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), pd.read_csv("expected.csv"), atol=1e-5)
+
+
+def test_predictions_are_safe_in_a_spreadsheet_and_join_back(cli):
+    tables = {name: t.assign(user_id="=" + t.user_id) for name, t in planted(users=60).items() if name != "items"}
+    hetprof.prepare(**tables).save("hetprof-data")
+    cli("fit", "--model", "linear", "--target", "group")
+    cli("predict")
+    assert not pd.read_csv("predictions.csv").user_id.str.startswith("=").any()
+    cli("fit", "--model", "majority", "--users", "predictions.csv", "--target", "group", "--test-size", 0)
+    assert len(hetprof.load("hetprof-runs/002-majority").run.learned_from) == 60
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("c.yaml", "model: hgat\nepochs: 1\nwidth: 8\nheads: 3"),
+        ("c.json", '{"model": "hgat", "epochs": 1, "settings": {"width": 8, "heads": 3}}'),
+        ("c.toml", "[prepare]\nneighbours = 3\n[fit]\nmodel = 'hgat'\nepochs = 1\nwidth = 8\nheads = 3"),
+    ],
+)
+def test_set_overrides_config(prepared, name, text):
+    Path(name).write_text(text)
+    prepared("fit", "--config", name, "--set", "heads=2", "--set", "user_fanouts=3,2", "--set", "learning_rate=1e-3", "--out", "r")
+    settings = hetprof.load("r").run.predictor.model.settings
+    assert (settings.width, settings.heads, settings.user_fanouts, settings.learning_rate) == (8, 2, [3, 2], 0.001)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit --model hgta", "Did you mean 'hgat'"),
+        ("fit --target grup", "Did you mean 'group'"),
+        ("fit --model hgat --set widht=3", "Did you mean 'width'"),
+        ("fit --set width", "KEY=VALUE"),
+        ("fit --config absent.yaml", "absent.yaml"),
+        ("fit --resume", "no unfinished run"),
+        ("fit nowhere", "does not exist"),
+        ("fit --out hetprof-data --overwrite", "is a data folder"),
+        ("fit --out hetprof-runs/001-linear", "--overwrite"),
+        ("fit --out hetprof-runs --overwrite", "did not write it"),
+        ("prepare --out hetprof-runs/001-linear", "is a run folder"),
+        ("prepare --events absent.csv", "absent.csv"),
+        ("prepare --users events.csv", "give --events"),
+        ("predict hetprof-data", "a run folder is needed"),
+        ("predict --events events.csv --out ./events.csv", "one of the inputs"),
+        ("predict --events events.csv --data hetprof-data", "not both"),
+        ("predict --items events.csv", "goes with --events"),
+        ("predict --out hetprof-data/store-a/x.parquet", "inside a run or prepared data"),
+        ("predict --out p.doc", "must end in"),
+        ("embed --patterns", "no calendar patterns"),
+        ("explain --user nobody", "no events of user"),
+        ("demo --out .", "did not write it"),
+    ],
+)
+def test_a_mistake_is_one_message_and_changes_nothing(trained, arguments, message):
+    Path("events.csv").write_text("user_id,item_id\nu,i001\n")
+    before = {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+    error = trained(*arguments.split(), status=2).err
+    assert message in error and error.count("Error:") == 1
+    assert {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")} == before
+
+
+def test_overwrite_replaces_a_run(trained):
+    trained("fit", "--model", "majority", "--out", "hetprof-runs/001-linear", "--overwrite")
+    assert hetprof.load("hetprof-runs/001-linear").model == "majority"
+
+
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_resume_after_a_signal(prepared, stop):
+    fit = ["fit", "--model", "hgat", "--epochs", "25", "--set", "patience=25", "--device", "cpu"]
+    job = subprocess.Popen(
+        [sys.executable, "-m", "hetprof", *fit], stderr=subprocess.PIPE, text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while job.poll() is None and not Path("hetprof-runs/001-hgat/checkpoints/hgat/store-a/state.json").exists():
+        time.sleep(0.01)
+    time.sleep(0.1)
+    job.send_signal(stop)
+    assert "Traceback" not in job.communicate()[1]
+    assert "no finished run" in prepared("predict", status=2).err
+    prepared(*fit, "--resume")
+    prepared(*fit)
+    resumed, unbroken = (hetprof.load(f"hetprof-runs/00{n}-hgat").predict() for n in (1, 2))
+    pd.testing.assert_frame_equal(resumed, unbroken, check_exact=True)
+
+
+@pytest.mark.parametrize("command", [command.callback.__name__ for command in app.registered_commands])
+def test_every_help_has_an_example(cli, command):
+    assert f"Example: hetprof {command}" in cli(command, "--help").out
+
+
+def test_version_and_completion(cli):
+    assert cli("--version").out == f"hetprof {hetprof.__version__}\n"
+    assert "--install-completion" in cli("--help").out
+
+
+def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DGL", "MPL", "XDG"))}
+    for command in ("prepare", "fit --model hgat --epochs 1 --target kids", "predict", "report"):
+        arguments = [sys.executable, "-m", "hetprof", *command.split()]
+        done = subprocess.run(arguments, cwd=tmp_path, env=inherited | {"HOME": str(home)}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        assert ("uses the example data" in done.stderr) == (command == "prepare")
+    assert len(pd.read_csv(tmp_path / "predictions.csv")) == 2469
+    assert list(home.iterdir()) == []

@@ -1,0 +1,32 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import hetprof
+
+PACKAGE = Path(hetprof.__file__).parent
+# Each part may import only those before it.
+ORDER = "errors messages options storage tables datasets graph prepared nn training models run request insight profiler comparison cli __main__"
+
+
+def test_imports_point_one_way():
+    order = ORDER.split()
+    for file in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        own = order.index(file.relative_to(PACKAGE).parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom | ast.Import):
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for top, part, *_ in (f"{prefix}{alias.name}.cli".split(".") for alias in node.names):
+                    if top == "hetprof":  # the package's own names are the last step before the command line
+                        assert order.index(part if part in order else "cli") <= own, f"{file} imports {part}"
+
+
+def test_help_and_prepare_do_not_wait_for_torch_and_importing_prints_nothing():
+    script = (
+        "import sys, hetprof.cli; assert not {'numpy', 'pandas'} & sys.modules.keys()\n"
+        "hetprof.prepare; assert not {'torch', 'sklearn', 'gensim'} & sys.modules.keys()\n"
+        "hetprof.Profiler"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
