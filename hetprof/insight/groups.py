@@ -1,0 +1,181 @@
+"""Held-out scores by activity level and by a users column, and the gaps between groups."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hetprof.errors import unknown
+from hetprof.graph.relation import Relation
+from hetprof.insight.runs import MIN_USERS, Evaluation, Fitted, class_names, in_reading_order, run_of
+from hetprof.prepared import active_labels
+from hetprof.run import Run
+from hetprof.tables import Source, read_labels
+from hetprof.tables.columns import find_column
+from hetprof.tables.join import check_join
+from hetprof.training.metrics import score_table
+
+SMALL_GROUPS, NO_VALUE = "(smaller groups)", "(no value)"
+_MAX_GROUPS, _BINS, _USERS_PER_LEVEL = 12, 4, 30
+_SHUFFLES = 200
+
+
+def by_activity(model: Fitted, target: str | None = None) -> pd.DataFrame:
+    """The held-out scores at each level of activity, with its share of the held-out and of the unlabelled users."""
+    run = run_of(model)
+    evaluation = Evaluation.of(run, target)
+    events = run.graph.event_counts[evaluation.users]
+    borders = _borders(events, int(np.clip(len(events) // _USERS_PER_LEVEL, 1, _BINS)))
+    names = [f"{low:,}–{high - 1:,}" if high > low + 1 else f"{low:,}" for low, high in pairwise([1, *borders])]
+    names.append(f"{max(borders, default=1):,}+")
+    levels = np.searchsorted(borders, events, side="right")
+    table = _scores(evaluation, levels, names).rename(columns={"group": "events"})
+    theirs = np.searchsorted(borders, unlabelled_activity(run, evaluation.target.name), side="right")
+    table.insert(2, "held_out_share", table.users / len(events))
+    table.insert(3, "unlabelled_share", np.bincount(theirs, minlength=len(names)) / (len(theirs) or np.nan))
+    return table
+
+
+def unlabelled_activity(run: Run, target: str) -> np.ndarray:
+    """The event counts of the users who have events, and no label for this target."""
+    counts = np.delete(run.graph.event_counts, active_labels(run.graph, run.data.labels[[target]])[0])
+    return counts[counts > 0]
+
+
+def by_group(model: Fitted, column: str, target: str | None = None, users: Source | None = None) -> pd.DataFrame:
+    """The held-out scores for each value of a label column, or of a column of the `users` table."""
+    run = run_of(model)
+    return Grouping(run, target, group_columns(run, [column], users)[0]).scores()
+
+
+def gaps(model: Fitted, column: str, target: str | None = None, users: Source | None = None) -> pd.DataFrame:
+    """How far apart the highest and the lowest group are, for the class where that is furthest.
+
+    "parity" compares how often the class is predicted, and "equal opportunity" how often its members are
+    recognised. For regression they compare the mean prediction and the mean absolute error. `by_chance` is the
+    gap that 95% of random groupings of the same sizes stay within.
+    """
+    run = run_of(model)
+    return Grouping(run, target, group_columns(run, [column], users)[0]).gaps()
+
+
+def group_columns(run: Run, names: Sequence[str], users: Source | None) -> list[pd.Series]:
+    """Each named column, indexed by user number. The `users` table gives those that the run's labels lack."""
+    labels = run.data.labels
+    spellings = {name: find_column(list(labels.columns), [name]) for name in names}
+    lacking = [name for name, spelling in spellings.items() if not spelling]
+    if lacking and users is None:
+        raise unknown("label column", lacking[0], labels.columns)
+    columns = {name: labels[spelling] for name, spelling in spellings.items() if spelling}
+    if lacking and users is not None:
+        table = read_labels(users, run.data.schema, lacking)
+        check_join("users", pa.array(table.index, pa.large_string()), run.graph.log.user_ids)
+        columns |= {name: table[spelling] for name, spelling in zip(lacking, table.columns, strict=True)}
+    numbered = (active_labels(run.graph, columns[name].to_frame()) for name in spellings)
+    return [values.iloc[:, 0].set_axis(numbers) for numbers, values in numbered]
+
+
+class Grouping:
+    """One target's held-out users in groups of five or more. Users who fit in none are left out."""
+
+    def __init__(self, run: Run, target: str | None, column: pd.Series) -> None:
+        evaluation = Evaluation.of(run, target)
+        values, order = _group_values(column.reindex(evaluation.users))
+        sizes = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+        named = set(sizes[sizes >= MIN_USERS].index[:_MAX_GROUPS])
+        values = values.where(values.isin(named) | values.isna(), SMALL_GROUPS).fillna(NO_VALUE)
+        self.names = [name for name in (*order, SMALL_GROUPS, NO_VALUE) if (values == name).sum() >= MIN_USERS]
+        groups = pd.Index(self.names, dtype=object).get_indexer(values)
+        self.groups, self.evaluation = groups[groups >= 0], evaluation.select(groups >= 0)
+        self.classes = class_names(run, evaluation.target) if evaluation.target.classes else {}
+
+    def scores(self) -> pd.DataFrame:
+        return _scores(self.evaluation, self.groups, self.names)
+
+    def gaps(self) -> pd.DataFrame:
+        predicted, truth = self.evaluation.outcome.predicted, self.evaluation.truth
+        whole = np.zeros(len(truth), int)
+        if self.classes:
+            parity = self._gap(predicted[:, None] == np.arange(len(self.classes)), whole)
+            measures = {"parity": parity, "equal opportunity": self._gap((predicted == truth)[:, None], truth)}
+        else:
+            figures = {"mean prediction": predicted, "mean absolute error": np.abs(predicted - truth)}
+            measures = {name: self._gap(values[:, None], whole) for name, values in figures.items()}
+        rows = [(name, *found) for name, found in measures.items() if found]
+        return pd.DataFrame(rows, columns=["measure", "label", "gap", "highest", "lowest", "by_chance"])
+
+    def _gap(self, values: np.ndarray, strata: np.ndarray) -> tuple[str, float, str, str, float] | None:
+        """The widest spread of the groups' means, over the columns of `values` and the strata of users."""
+        count, layers, rng = len(self.names), strata.max(initial=0) + 1, np.random.default_rng(0)
+        order = np.argsort(strata, kind="stable")
+        values, strata, groups = values[order].astype(float), strata[order], self.groups[order]
+        sizes = np.bincount(groups * layers + strata, minlength=count * layers).astype(float)
+        sizes[sizes < MIN_USERS] = np.nan
+
+        def means(groups: np.ndarray) -> np.ndarray:
+            members = Relation.of_choices(groups * layers + strata, len(sizes)).matrix()
+            return (members.T @ values / sizes[:, None]).reshape(count, -1)
+
+        def spreads(groups: np.ndarray) -> np.ndarray:
+            figures = means(groups)[:, comparable]
+            return np.nanmax(figures, axis=0) - np.nanmin(figures, axis=0)
+
+        if count < 2 or not len(comparable := np.flatnonzero(np.isfinite(means(groups)).sum(0) > 1)):
+            return None
+        # With two classes the parity gaps are equal, and rounding keeps the choice between them steady.
+        widest = int(comparable[spreads(groups).round(12).argmax()])
+        shuffled = [spreads(groups[np.argsort(strata + rng.random(len(strata)))]).max() for _ in range(_SHUFFLES)]
+        own = means(groups)[:, widest]
+        highest, lowest = self.names[np.nanargmax(own)], self.names[np.nanargmin(own)]
+        return self.classes.get(widest, ""), spreads(groups).max(), highest, lowest, float(np.quantile(shuffled, 0.95))
+
+
+def _scores(evaluation: Evaluation, groups: np.ndarray, names: list[str]) -> pd.DataFrame:
+    tables = []
+    for number, name in enumerate(names):
+        own = evaluation.select(groups == number)
+        tables.append(score_table({name: [own.outcome]}, own.encoded[:, None]))
+    if not tables:
+        return pd.DataFrame(columns=["group", "users"])
+    return pd.concat(tables, ignore_index=True).drop(columns="target").rename(columns={"model": "group"})
+
+
+def _group_values(values: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Each user's group, and the groups in reading order. Many different numbers become ranges."""
+    values = values.astype(object)
+    numbers = pd.to_numeric(values, errors="coerce")
+    known = numbers[np.isfinite(numbers)]
+    if known.nunique() <= _MAX_GROUPS or len(known) < values.count() / 2:
+        # As with classes, spellings that differ only in case are one value.
+        values = values.groupby(values.map(str.casefold, na_action="ignore")).transform("first").astype(object)
+        return values, in_reading_order(list(values.dropna().unique()))
+    ranges, names = in_ranges(known.to_numpy())
+    words = values.drop(known.index).dropna()
+    values.loc[known.index] = np.array(names, object)[ranges]
+    return values, [*names, *sorted(words.unique())]
+
+
+def in_ranges(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
+    """Each value's range, and the ranges' names. The outer ones are open, since an extreme is one user's."""
+    borders = _borders(values, _BINS) if len(values) else []
+    if not borders:
+        return np.zeros(len(values), int), ["any number"]
+    ends = [f"{border:,.10g}" for border in borders]
+    names = [f"under {ends[0]}", *(f"{low} to {high}" for low, high in pairwise(ends)), f"{ends[-1]} or more"]
+    return np.searchsorted(borders, values, side="right"), names
+
+
+def _borders(values: np.ndarray, bins: int) -> list:
+    """Round numbers that cut the values into ranges of about equal size, each with five values or more."""
+    quantiles = np.quantile(values, np.arange(1, bins) / bins, method="higher")
+    middle = np.ptp(np.quantile(values, [0.1, 0.9])) or 1
+    borders: list = []
+    for quantile in quantiles:
+        digits = 1 - int(np.floor(np.log10(min(middle, abs(quantile) or middle))))
+        border = round(quantile.item(), digits)
+        inside = (values >= max(borders, default=-np.inf)) & (values < border)
+        if min(inside.sum(), (values >= border).sum()) >= MIN_USERS:
+            borders.append(border)
+    return borders

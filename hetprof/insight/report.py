@@ -1,0 +1,139 @@
+"""One self-contained HTML page on a run."""
+
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hetprof import storage
+from hetprof.errors import InputError
+from hetprof.insight import drivers, groups, plots
+from hetprof.insight.findings import cautions, figure, finding
+from hetprof.insight.layout import layout
+from hetprof.insight.plots.evidence import draw_rhythm
+from hetprof.insight.runs import class_names
+from hetprof.run import Run
+from hetprof.tables import Source
+from hetprof.training.metrics import headline
+from hetprof.training.targets import Target
+
+_ILLUSTRATED_TARGETS, _DESCRIBED_CLASSES = 6, 12
+"""Beyond these, figures would make the page slow to write and to open."""
+
+
+def write_report(run: Run, path: Path, group_by: Sequence[str] = (), users: Source | None = None) -> Path:
+    group_by = [group_by] if isinstance(group_by, str) else group_by
+    if path.suffix.lower() != ".html" or path.is_dir():
+        raise InputError(f"The report is one HTML file, so its name must end in .html. {path} will not do.")
+    if users is not None and not group_by:
+        raise InputError("The report reads a users table only for its groups. Name a column with --group-by.")
+    page = _render(run, groups.group_columns(run, group_by, users))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        storage.write_text(path, page)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}.") from error
+    return path
+
+
+def _render(run: Run, columns: list[pd.Series]) -> str:
+    environment = Environment(
+        loader=PackageLoader("hetprof.insight"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    keys = count()
+    environment.filters |= {"figure": figure, "svg": lambda chart, text: chart.inline_svg(text, str(next(keys)))}
+    environment.tests["known"] = pd.notna
+    targets = run.predictor.targets
+    return environment.get_template("report.html").render(
+        model=run.recipe.model,
+        split=run.split,
+        held_out=len(run.held_out.users),
+        targets=[_target(run, target, columns, n < _ILLUSTRATED_TARGETS) for n, target in enumerate(targets)],
+        cautions=cautions(run),
+        shrinkage=drivers.SHRINKAGE,
+        sampled=len(drivers.driver_sample(run).users),
+        learning_curves=plots.learning_curves(run) if run.history else None,
+        card=_model_card(run),
+    )
+
+
+def _target(run: Run, target: Target, columns: list[pd.Series], illustrated: bool) -> dict[str, Any]:
+    scores = run.metrics[run.metrics.target == target.name]
+    groupings = {} if scores.empty else {c.name: groups.Grouping(run, target.name, c) for c in columns}
+    return {
+        "name": target.name,
+        "classes": len(target.classes),
+        "metric": headline(target),
+        "finding": finding(run, target),
+        "scores": scores.to_dict("records"),
+        "groupings": [
+            {"column": name, "scores": own.scores().to_dict("records"), "gaps": own.gaps().to_dict("records")}
+            for name, own in groupings.items()
+        ],
+        "illustrated": illustrated,
+        "charts": _charts(run, target) if illustrated and not scores.empty else {},
+        "labels": _labels(run, target) if illustrated else [],
+        "maps": _maps(run, target) if illustrated else {},
+    }
+
+
+def _charts(run: Run, target: Target) -> dict[str, Any]:
+    chosen = [plots.confusion, plots.roc, plots.precision_recall, plots.reliability, plots.coverage]
+    drawn = [*(chosen if target.classes else [plots.predicted_vs_true]), plots.activity]
+    return {plot.__name__: plot(run, target.name) for plot in drawn}
+
+
+def _maps(run: Run, target: Target) -> dict[str, Any]:
+    available = {plots.embedding_map: "user" in layout(run).points, plots.pattern_maps: bool(layout(run).patterns)}
+    return {plot.__name__: plot(run, target.name) for plot, possible in available.items() if possible}
+
+
+def _labels(run: Run, target: Target) -> list[dict[str, Any]]:
+    """What goes with each of the commonest classes, or with higher and lower numbers."""
+    table = drivers.drivers(run, target.name)
+    table["size"] = table["shift"].abs() / table["shift"].abs().groupby(table.label).transform("max")
+    if target.classes:
+        names, commonest = class_names(run, target), np.argsort(np.negative(target.prior), kind="stable")
+        table = table[table.label.isin([names[c] for c in commonest[:_DESCRIBED_CLASSES]])]
+    rhythms = drivers.rhythm(run, target.name) if drivers.has_rhythm(run) else pd.DataFrame()
+    return [
+        {
+            "name": label,
+            "leading": _leading(rows),
+            "kinds": {kind: own.to_dict("records") for kind, own in rows.groupby("kind", sort=False)},
+            "rhythm": draw_rhythm(rhythms.loc[label], bool(target.classes)) if label in rhythms.index else None,
+        }
+        for label, rows in table.groupby("label", sort=False)
+    ]
+
+
+def _leading(rows: pd.DataFrame) -> list[str]:
+    """The strongest thing of each of the three strongest kinds."""
+    best = rows.sort_values("size", ascending=False, kind="stable").drop_duplicates("kind").head(3)
+    return [f"{row.kind} {row.title or row.value}" for row in best.itertuples()]
+
+
+def _model_card(run: Run) -> dict[str, Any]:
+    graph = run.graph
+    data: dict[str, Any] = {name: f"{number:,}" for name, number in run.data.counts().items()}
+    if len(times := graph.log.session_time[graph.timed_sessions.sources]):
+        data["period"] = " to ".join(np.datetime_as_string([times.min(), times.max()], "D"))
+    data["users learned from"] = f"{len(run.learned_from):,}"
+    data[f"{run.split} users"] = f"{len(run.held_out.users):,}"
+    recipe = run.recipe.model_dump(include={"model", "preset", "seed", "test_size", "balanced"})
+    return {
+        "data": data,
+        "settings": recipe | run.predictor.model.settings.model_dump(),
+        "versions": run.versions,
+        "notes": run.notes.splitlines(),
+        # Without their examples, which quote rows.
+        "rejected": [f"Rows of {row['table']} {row['reason']}: {row['count']:,}." for row in run.data.rejected],
+    }

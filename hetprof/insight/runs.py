@@ -1,0 +1,130 @@
+"""What the plots and tables read from a run: its targets, its held-out users and samples of the others."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Protocol, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from hetprof.errors import InputError, unknown
+from hetprof.run import Run
+from hetprof.training.metrics import Outcome
+from hetprof.training.targets import Target
+
+MIN_USERS = 5
+"""Nothing is named that fewer users have."""
+_SAMPLE_EVENTS, _SMALLEST_SAMPLE = 1_000_000, 200
+_OPEN_BELOW = ("under", "below", "less", "up to", "<", "≤")
+
+T = TypeVar("T")
+
+
+class HasRun(Protocol):
+    @property
+    def run(self) -> Run: ...
+
+
+Fitted = Run | HasRun
+"""A fitted `Profiler`, or its run."""
+
+
+def run_of(model: Fitted) -> Run:
+    if isinstance(model, Run):
+        return model
+    if not hasattr(type(model), "run"):
+        raise InputError(f"A fitted Profiler is needed here, not a {type(model).__name__}.")
+    return model.run
+
+
+def once_per_run(compute: Callable[[Run], T]) -> Callable[[Run], T]:
+    """Keep the result for as long as the run lives."""
+    results: WeakKeyDictionary[Run, T] = WeakKeyDictionary()
+
+    @wraps(compute)
+    def remembered(run: Run) -> T:
+        if run not in results:
+            results[run] = compute(run)
+        return results[run]
+
+    return remembered
+
+
+def find_target(run: Run, name: str | None) -> tuple[int, Target]:
+    """The target with its number. Without a name it is the first."""
+    names = [target.name for target in run.predictor.targets]
+    if name is not None and name not in names:
+        raise unknown("target", name, names)
+    number = 0 if name is None else names.index(name)
+    return number, run.predictor.targets[number]
+
+
+def in_own_units(target: Target, encoded: np.ndarray) -> np.ndarray:
+    return encoded.astype(int) if target.classes else encoded * target.scale + target.mean
+
+
+def class_names(run: Run, target: Target) -> dict[int, str]:
+    """By class number, in reading order: ranges such as "15-24K" rise, and a very rare class goes unnamed."""
+    encoded = target.encode(run.data.labels[target.name].dropna())
+    users = np.bincount(encoded[~np.isnan(encoded)].astype(int), minlength=len(target.classes))
+    common = np.flatnonzero(users >= MIN_USERS).tolist()
+    if is_ordered([target.classes[c] for c in common]):
+        common.sort(key=lambda c: _rank(target.classes[c]))
+    rare = np.flatnonzero(users < MIN_USERS).tolist()
+    return {c: target.classes[c] for c in common} | {c: f"(rare class {n})" for n, c in enumerate(rare, 1)}
+
+
+def is_ordered(names: list[str]) -> bool:
+    return all(re.search("[0-9]", name) for name in names)
+
+
+def in_reading_order(names: list[str]) -> list[str]:
+    return sorted(names, key=_rank) if is_ordered(names) else sorted(names)
+
+
+def _rank(name: str) -> tuple[float, bool]:
+    first = re.findall(r"(?:^-)?[0-9]+(?:\.[0-9]+)?", name.replace(",", ""))[0]
+    return float(first), not name.casefold().startswith(_OPEN_BELOW)
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """One target's labels and predictions, for the held-out users who have that label."""
+
+    target: Target
+    users: np.ndarray
+    encoded: np.ndarray
+    outcomes: dict[str, Outcome]
+    """The model's first, then the baselines'."""
+
+    @classmethod
+    def of(cls, run: Run, target: str | None) -> "Evaluation":
+        number, found = find_target(run, target)
+        outcomes = {name: of_model[number] for name, of_model in run.held_out_outcomes().items()}
+        everyone = cls(found, run.held_out.users, run.held_out.values[:, number], outcomes)
+        if np.isnan(everyone.encoded).all():
+            raise InputError(f"No held-out user has a label for {found.name}, so it cannot be scored.")
+        return everyone.select(~np.isnan(everyone.encoded))
+
+    @property
+    def truth(self) -> np.ndarray:
+        return in_own_units(self.target, self.encoded)
+
+    @property
+    def outcome(self) -> Outcome:
+        return next(iter(self.outcomes.values()))
+
+    def select(self, rows: np.ndarray) -> "Evaluation":
+        outcomes = {name: outcome.select(rows) for name, outcome in self.outcomes.items()}
+        return replace(self, users=self.users[rows], encoded=self.encoded[rows], outcomes=outcomes)
+
+
+def sample_users(run: Run, preferred: np.ndarray, others: np.ndarray, most: int) -> np.ndarray:
+    """A repeatable sample of bounded size and events, which takes `others` only when `preferred` runs out."""
+    rng = np.random.default_rng(0)
+    users = np.concatenate([rng.permutation(preferred), rng.permutation(np.setdiff1d(others, preferred))])
+    users = users[run.graph.event_counts[users] > 0][:most]
+    affordable = np.searchsorted(run.graph.event_counts[users].cumsum(), _SAMPLE_EVENTS)
+    return users[: max(int(affordable), _SMALLEST_SAMPLE)]
