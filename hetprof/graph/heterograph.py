@@ -22,7 +22,8 @@ def to_heterograph(graph: BehaviourGraph) -> Any:
     relations = _item_relations(graph)
     features: dict[str, dict[str, np.ndarray]] = {}
     if graph.items.vectors:
-        features["word"] = {"vector": graph.items.vectors.known.astype(np.float32)}
+        words = np.arange(graph.items.fields[TITLE].tokens.num_sources)
+        features["word"] = {"vector": graph.items.vectors[words].astype(np.float32)}
     if len(graph.timed_sessions.sources):
         _add_calendar(graph, relations, features)
     sizes = {source: relation.num_sources for (source, _, _), relation in relations.items()}
@@ -38,8 +39,9 @@ def to_heterograph(graph: BehaviourGraph) -> Any:
 
 
 def _item_relations(graph: BehaviourGraph) -> Relations:
-    relations = {("user", "neighbour_of", "user"): graph.neighbours}
-    for name, relation in zip(graph.log.event_types, graph.typed_user_items, strict=True):
+    # A request's neighbours are reference users, who are not among its nodes.
+    relations = {} if graph.adapted_to else {("user", "neighbour_of", "user"): graph.neighbours}
+    for name, relation in zip(graph.reference.log.event_types, graph.typed_user_items, strict=True):
         relations["item", name, "user"] = relation
     for name, field in list(graph.items.fields.items())[1:]:
         node_type = "word" if name == TITLE else f"item_{name}" if name in _OWN_NODE_TYPES else name

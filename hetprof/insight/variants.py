@@ -55,7 +55,7 @@ class History:
         copied = replace(
             log,
             user_ids=log.user_ids.take(np.full(copies, self.user)),
-            items=log.items.select([]).take(items),
+            items=log.items.select([0]).take(items),
             user_sessions=offsets_of((sizes > 0).sum(1)),
             session_events=offsets_of(sizes[sizes > 0]),
             session_time=times[sizes > 0],
