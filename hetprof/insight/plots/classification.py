@@ -31,9 +31,9 @@ def confusion(model: Fitted, target: str | None = None) -> Chart:
     figure, axes = card("Confusion matrix", "predicted", "true")
     axes.imshow(shares, cmap=RISING, vmin=0, vmax=1, aspect="auto", interpolation="none")
     ticks = range(0, count, -(-count // _MAX_NAMED_CLASSES))
-    labels = [shorten(names[order[n]], 18 if count == 2 else 17) for n in ticks]
+    labels = [shorten(names[order[n]], 18) for n in ticks]
     size = 9 if count <= 6 else 7.5 if count <= _MAX_COUNTED_CLASSES else 5.5
-    crowded = max(map(len, labels)) * len(labels) > 30
+    crowded = max(map(len, labels)) * len(labels) > 36
     slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     axes.set_xticks(ticks, labels, size=size, **slant)
     axes.set_yticks(ticks, labels, size=size)

@@ -22,9 +22,10 @@ def activity(model: Fitted, target: str | None = None) -> Chart:
     above.vlines(levels, table[f"{metric}_low"], table[f"{metric}_high"], color=MODEL, alpha=0.35, linewidth=2)
     above.plot(levels, table[metric], "o-", color=MODEL, markersize=4.5)
     above.set_ylabel(label)
-    below.bar(levels - 0.17, table.held_out_share, 0.32, color=MODEL, label="held-out")
-    if table.unlabelled_share.notna().any():
-        below.bar(levels + 0.17, table.unlabelled_share, 0.32, color=BASELINE, label="unlabelled")
+    aside = 0.17 if table.unlabelled_share.notna().any() else 0
+    below.bar(levels - aside, table.held_out_share, 0.32, color=MODEL, label="held-out")
+    if aside:
+        below.bar(levels + aside, table.unlabelled_share, 0.32, color=BASELINE, label="unlabelled")
     below.set(xlabel="events per user", ylabel="users", xlim=(-0.6, len(table) - 0.4))
     below.set_xticks(levels, list(table.events), size=8)
     below.yaxis.set_major_formatter(PercentFormatter(1, 0))
