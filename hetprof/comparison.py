@@ -74,7 +74,7 @@ def _named(model: str | Profiler, parameters: dict[str, Any]) -> tuple[str, Prof
     if model in BASELINES:
         return model, Profiler(model, seed=parameters.get("seed", 0))
     name, _, preset = model.partition(":")
-    return model, Profiler(name, **parameters | ({"preset": preset} if preset else {}))
+    return model, Profiler(name, **parameters).set_params(preset=preset or parameters.get("preset"))
 
 
 def _joined(outcomes: Sequence[Outcome]) -> Outcome:

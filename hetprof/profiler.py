@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from html import escape
 from pathlib import Path
 from typing import Any, Self
@@ -106,7 +107,7 @@ class Profiler(BaseEstimator):
         request, predictor = self._request(data, inputs), self.run.predictor
         request.warn_of_differences(self.run)
         for users in _chunks(request.users):
-            scores = distributed.sharded(lambda part: predictor.scores(request.graph, part), users)
+            scores = distributed.sharded(partial(predictor.scores, request.graph), users)
             yield predictor.table(request.user_ids(users), scores, min_confidence)
 
     def embed(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> pd.DataFrame:
@@ -188,7 +189,7 @@ class Profiler(BaseEstimator):
 def load(folder: PathLike, device: str = "auto") -> Profiler:
     """A fitted `Profiler` from a run folder."""
     run = Run.load(Path(folder))
-    profiler = Profiler(**run.recipe.model_dump() | {"device": device})
+    profiler = Profiler(**run.recipe.model_dump()).set_params(device=device)
     profiler.run_ = run
     return profiler
 

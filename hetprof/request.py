@@ -63,8 +63,8 @@ class Request:
         labelled = np.median(run.graph.event_counts[run.learned_from])
         if len(new) and np.median(new) < _FAR_LESS_ACTIVE * labelled:
             logger.warning(
-                f"The {len(new):,} users that the model did not learn from are far less active than those it did "
-                f"(a median of {np.median(new):,.0f} events against {labelled:,.0f}), so the test scores flatter them."
+                f"The users that the model did not learn from ({len(new):,} here) are far less active than those it "
+                f"did: a median of {np.median(new):,.0f} events against {labelled:,.0f}. The test scores flatter them."
             )
 
     def _warn_of_unseen(self, run: Run) -> None:

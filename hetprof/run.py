@@ -4,6 +4,7 @@ import json
 import platform
 import zlib
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -131,17 +132,16 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
     testing = Labels(users[test], encode_labels(targets, labels[test]), test[test])
     split, held_out = ("test", testing) if np.isfinite(testing.values).any() else ("validation", learning.validation)
     baselines = [
-        get_model(name)(Settings(refit=split == "test"), targets) for name in BASELINES if name != recipe.model
+        get_model(name)(Settings.resolve(None, {"refit": split == "test"}), targets)
+        for name in BASELINES
+        if name != recipe.model
     ]
     predictors, scores = {}, {}
     for each in (model, *baselines):
-        predictors[each.name], scores[each.name] = train(
-            each, graph, learning, job, recipe.balanced and each.name != "majority"
-        )
+        name, balanced = each.name, recipe.balanced and each.name != "majority"
+        predictors[name], scores[name] = train(each, graph, learning, job, balanced)
         if split == "test":
-            scores[each.name] = distributed.sharded(
-                lambda part: predictors[each.name].scores(graph, part), held_out.users
-            )
+            scores[name] = distributed.sharded(partial(predictors[name].scores, graph), held_out.users)
     versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
     notes = "\n".join(filter(None, (each.describe() for each in (model, *baselines))))
     run = Run(
@@ -206,5 +206,5 @@ def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
     tokens = [array for field in graph.items.fields.values() for array in (field.cells, field.tokens.sources)]
     for array in (*vars(labels).values(), *vars(log).values(), graph.neighbours.sources, *tokens):
         if isinstance(array, np.ndarray):
-            checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8), checksum)
+            checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data, checksum)
     return f"{checksum:08x}"

@@ -67,7 +67,9 @@ def save(folder: Path, kind: str, state: State, *, overwrite: bool, beside: Mapp
             _flush(file)
         checksums = {file.name: _checksum(file) for file in sorted(store.iterdir())}
         manifest = {"format": FORMAT, "kind": kind, "store": store.name, "crc32": checksums}
-        _write_texts({folder / MANIFEST: json.dumps(manifest, indent=1)} | {folder / n: t for n, t in beside.items() if t})
+        _write_texts(
+            {folder / MANIFEST: json.dumps(manifest, indent=1)} | {folder / n: t for n, t in beside.items() if t}
+        )
         for stale in (name for name, text in beside.items() if text is None):
             (folder / stale).unlink(missing_ok=True)
     finally:

@@ -16,9 +16,12 @@ def cli(tmp_path, monkeypatch):
 
     def run(*arguments, status=0):
         monkeypatch.setattr(sys, "argv", ["hetprof", *map(str, arguments)])
-        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
-            with pytest.raises(SystemExit) as stop:
-                main()
+        with (
+            redirect_stdout(io.StringIO()) as out,
+            redirect_stderr(io.StringIO()) as err,
+            pytest.raises(SystemExit) as stop,
+        ):
+            main()
         assert stop.value.code == status, err.getvalue()
         return SimpleNamespace(out=out.getvalue(), err=err.getvalue())
 

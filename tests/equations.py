@@ -44,7 +44,9 @@ def gru_aggregate(layer, rows):
 def bilstm(layer, rows):
     states = []
     for suffix, sequence in (("_l0", rows), ("_l0_reverse", rows[::-1])):
-        wi, wh, bi, bh = (getattr(layer.lstm, name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh"))
+        wi, wh, bi, bh = (
+            getattr(layer.lstm, name + suffix) for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        )
         h = c = torch.zeros(layer.lstm.hidden_size, dtype=wi.dtype)
         for x in sequence:
             i, f, g, o = (wi @ x + bi + wh @ h + bh).chunk(4)
@@ -69,7 +71,8 @@ def assert_same_values_and_gradients(fast, plain, tensors):
     torch.testing.assert_close(fast, plain, rtol=1e-6, atol=1e-8)
     probe, tensors = torch.randn_like(plain), list(tensors)
     ours, theirs = (
-        torch.autograd.grad((out * probe).sum(), tensors, materialize_grads=True, retain_graph=True) for out in (fast, plain)
+        torch.autograd.grad((out * probe).sum(), tensors, materialize_grads=True, retain_graph=True)
+        for out in (fast, plain)
     )
     assert any(gradient.abs().sum() > 0 for gradient in theirs)
     for a, b in zip(ours, theirs, strict=True):

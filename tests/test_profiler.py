@@ -35,7 +35,9 @@ def test_prediction_columns():
 def test_evaluate_leaves_out_users_that_the_model_learned_from():
     profiler = fitted("items", "hgat")
     pd.testing.assert_frame_equal(profiler.evaluate(planted_data("items")), profiler.metrics_, atol=1e-5)
-    fresh = {name: table.assign(user_id="new" + table.user_id) for name, table in planted(seed=5).items() if name != "items"}
+    fresh = {
+        name: table.assign(user_id="new" + table.user_id) for name, table in planted(seed=5).items() if name != "items"
+    }
     table = profiler.evaluate(fresh["events"], fresh["users"])
     assert table.users.tolist() == [600] * 3
     assert table.auc[0] > 0.95

@@ -14,7 +14,12 @@ from hetprof import InputError, storage
 
 def state(number):
     names = pa.array(["a", "é"], pa.large_string())
-    return {"n": number, "../x": [np.arange(3), {"$file": names}], "w": storage.Weights(a=np.ones(2)), "t": pa.table({"c": names})}
+    return {
+        "n": number,
+        "../x": [np.arange(3), {"$file": names}],
+        "w": storage.Weights(a=np.ones(2)),
+        "t": pa.table({"c": names}),
+    }
 
 
 def test_round_trip(tmp_path):

@@ -26,11 +26,12 @@ def demo(
     from hetprof.cli import folders
     from hetprof.tables import write_table
 
-    if out.is_file() or (out.exists() and any(out.iterdir()) and not (out / folders.DATA / storage.MANIFEST).exists()):
+    example = out / "example-data"
+    if out.is_file() or (out.exists() and any(out.iterdir()) and not (example / storage.MANIFEST).exists()):
         raise InputError(f"{out} exists and hetprof demo did not write it. Choose another --out.")
-    storage.reserve(out / folders.DATA, "data", overwrite=True)
+    storage.reserve(example, "data", overwrite=True)
     data = hetprof.prepare()
-    data.save(out / folders.DATA)
+    data.save(example)
     profiler = hetprof.Profiler()
     run = folders.start_run(None, profiler.model, resume=False, overwrite=False, runs=out / folders.RUNS)
     _fit_into(run, profiler, data, None)
@@ -88,9 +89,7 @@ def fit(
     data: o.DataFolder = None,
     model: Annotated[
         str | None,
-        Option(
-            help="auto (the default), hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn, majority."
-        ),
+        Option(help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn or majority."),
     ] = None,
     preset: o.Preset = None,
     targets: o.Targets = None,

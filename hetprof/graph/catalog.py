@@ -62,7 +62,7 @@ class Catalog:
             if len(relation.sources):
                 fields[name] = Field(cells, relation, names, _count_users(owners, cells, relation), bins)
         title = fields.get(TITLE)
-        return cls(fields, title and WordVectors.train(title.tokens, title.names, word_dimensions))
+        return cls(fields, WordVectors.train(title.tokens, title.names, word_dimensions) if title else None)
 
     @property
     def id(self) -> Field:

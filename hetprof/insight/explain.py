@@ -18,9 +18,10 @@ from hetprof.tables.values import as_ids
 
 _EVENTS_PER_PASS = 200_000
 _EVENTS_PER_KIND, _FEWEST_TRIALS = 300_000, 32
-"""Where trying each piece would copy more events than this, groups are tried first, and then the best groups' pieces."""
+"""Where trying each piece would copy more events, groups are tried first, and then the best groups' pieces."""
 _CLOCK_DRAWS = 4
-_NO_EFFECT = 1e-6
+_NO_EFFECT = 1e-4
+"""In log-odds, or in standard deviations of the label. Rounding alone stays below it."""
 _COLUMNS = ["target", "prediction", "probability", "kind", "value", "title", "effect", "attention"]
 
 
@@ -43,8 +44,10 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
             if target.classes
             else (f"{predicted[0]:.6g}", np.nan)
         )
+        # Near certainty, all effects on a probability are tiny.
+        scale = max(spread[0, predicted[0]] * (1 - spread[0, predicted[0]]), 1e-9) if target.classes else target.scale
         for n in np.argsort(-np.abs(column), kind="stable")[:top]:
-            if abs(column[n]) > _NO_EFFECT * target.scale:
+            if abs(column[n]) > _NO_EFFECT * scale:
                 share = attention.get((pieces[n][0].removeprefix("@"), pieces[n][1]), np.nan)
                 rows.append((target.name, *verdict, *name_evidence(graph, *pieces[n]), column[n], share))
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from pydantic import Field, PositiveInt
-from scipy.optimize import minimize
 
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
@@ -13,13 +12,14 @@ from hetprof.messages import logger
 from hetprof.models.base import Attention, HeldOut, Model, get_model, register, restore_model, store_model
 from hetprof.storage import State
 from hetprof.training import distributed
+from hetprof.training.calibration import weigh
 from hetprof.training.loop import Job
 from hetprof.training.settings import Settings
 from hetprof.training.targets import Labels, Target, Targets
 
-_WEIGHT_SPREAD = 0.2
+_WEIGHT_SPREAD = 0.15
 """The prior's standard deviation for a member's weight. A small validation split cannot move it far."""
-_MIN_WEIGHT = 0.08
+_MIN_SHARE = 0.05
 
 
 class AutoSettings(Settings):
@@ -52,7 +52,7 @@ class Auto(Model):
         return model(model.settings_type.resolve(None, given, self.settings.epochs), self.targets)
 
     def check(self, graph: BehaviourGraph) -> None:
-        if graph.adapted_to or not self._usable(graph):
+        if not graph.adapted_to and not self._usable(graph):
             for member in self.members.values():
                 member.check(graph)
 
@@ -72,7 +72,7 @@ class Auto(Model):
             logger.info(f"Training {name}.")
             held_out[name] = member.fit(graph, labels, job)
             self.history += [{"member": name} | record for record in member.history]
-        evidence = np.stack([result.validation.scores - self.targets.prior for result in held_out.values()])
+        evidence = np.stack([self.targets.evidence(result.validation.scores) for result in held_out.values()])
         weights = distributed.from_first_rank(lambda: self._blend(evidence, labels.validation.values))
         self.weights = {name: row.tolist() for name, row in zip(self.members, weights, strict=True) if row.any()}
         self._dropped = [name for name in self.members if name not in self.weights]
@@ -84,13 +84,11 @@ class Auto(Model):
     def _blend(self, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
         """(members, targets)."""
         tasks = self.targets.labelled(values)
-        return np.stack([_weigh(t, evidence[:, rows, columns], y) for t, columns, rows, y in tasks], axis=1)
+        return np.stack([_weigh_members(t, evidence[:, rows, columns], y) for t, columns, rows, y in tasks], axis=1)
 
     def _combine(self, scores: list[np.ndarray]) -> np.ndarray:
-        prior, widths = self.targets.prior, [len(target.prior) for target in self.targets]
-        return prior + sum(
-            np.repeat(w, widths) * (s - prior) for w, s in zip(self.weights.values(), scores, strict=True)
-        )
+        weights = self.targets.per_output(np.array(list(self.weights.values())))
+        return self.targets.prior + (weights[:, None] * (np.stack(scores) - self.targets.prior)).sum(0)
 
     def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
         for member in self.members.values():
@@ -133,16 +131,10 @@ class Auto(Model):
         self.members = {saved["name"]: restore_model(saved, self.targets, graph) for saved in state["members"]}
 
 
-def _weigh(target: Target, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Weights of 0 or more for the members' evidence, shape (members, users, outputs)."""
+def _weigh_members(target: Target, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A weight for each member, and 0 for those that add next to nothing. `evidence` is (members, users, outputs)."""
     count = len(evidence)
     start = np.array([1.0] if count == 1 else [0.5] + [0.5 / (count - 1)] * (count - 1))
-
-    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores, z = target.prior + np.tensordot(weights, evidence, 1), (weights - start) / _WEIGHT_SPREAD
-        slope = np.tensordot(evidence, target.residuals(scores, values), 2)
-        return target.losses(scores, values).sum() + z @ z / 2, slope + z / _WEIGHT_SPREAD
-
-    weights = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * count).x
-    kept = weights >= min(_MIN_WEIGHT, weights.max())
-    return weights * kept if weights.any() else start * (np.arange(count) == 0)
+    weights = weigh(target, evidence, values, start, _WEIGHT_SPREAD)
+    say = weights * np.sqrt(np.square(evidence).sum((1, 2)))
+    return weights * (say >= _MIN_SHARE * say.sum()) if say.any() else np.eye(count)[0]

@@ -16,7 +16,7 @@ from hetprof.graph.relation import Block
 from hetprof.graph.sampling import Rng, sample
 from hetprof.graph.time_units import get_unit
 from hetprof.models.feature_embedding import FeatureEmbedding, FeatureGraph
-from hetprof.models.user_encoders import EncoderSettings, ItemGraph, StrengthenedEncoder
+from hetprof.models.user_encoders import EncoderSettings, ItemGraph, StrengthenedEncoder, output_layer
 from hetprof.nn.gru_aggregator import GRUAggregator
 from hetprof.nn.interactive_attention import InteractiveAttention
 from hetprof.nn.primitives import gather
@@ -77,7 +77,7 @@ class CalendarGraph:
 
 
 class CalendarNetwork(Network):
-    chunk_events = 50_000
+    chunk_events = 32_000
 
     def __init__(
         self, graph: BehaviourGraph, settings: CalendarSettings, units: list[str], outputs: int, interactive: bool
@@ -113,15 +113,12 @@ class CalendarNetwork(Network):
         self.direct = None
         if not published:
             self.direct = StrengthenedEncoder(graph, settings)
-            self.identities = nn.ParameterList(
-                torch.randn(get_unit(n).period, width) / 2 for n in self.time_units
-            )
+            self.identities = nn.ParameterList(torch.randn(get_unit(n).period, width) / 2 for n in self.time_units)
             self.place_identity = nn.Linear(location_width, width, bias=False)
-        self.head = nn.Linear(user_width + (self.direct.width if self.direct else 0), outputs)
-        nn.init.zeros_(self.head.bias)
         if self.direct:  # the patterns start silent, and add to a sound model
-            nn.init.zeros_(self.head.weight[:, :user_width].detach())
-            nn.init.uniform_(self.head.weight[:, user_width:].detach(), -(s.width**-0.5), s.width**-0.5)
+            self.head = output_layer(user_width + self.direct.width, outputs, silent=user_width)
+        else:
+            self.head = nn.Linear(user_width, outputs)
 
     def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> CalendarGraph:
         sessions = sample(graph.timed_sessions, users, self.settings.max_sessions, rng, "last")
@@ -182,10 +179,7 @@ class CalendarNetwork(Network):
 
     def user_vectors(self, mini: CalendarGraph, patterns: dict[str, Tensor]) -> Tensor:
         """Equation 10, or 20."""
-        parts = [
-            F.dropout(pattern, self.settings.dropout, self.training)
-            for pattern in patterns.values()
-        ]
+        parts = [F.dropout(pattern, self.settings.dropout, self.training) for pattern in patterns.values()]
         return torch.cat([*parts, self.direct(mini.direct)] if self.direct else parts, 1)
 
     def forward(self, mini_graph: CalendarGraph) -> Tensor:

@@ -1,6 +1,7 @@
 """HGAT and HGCN (Chen et al., IJCAI 2019): user -> user layers over vectors pooled from words and items."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -15,7 +16,7 @@ from hetprof.graph.relation import Block, Relation
 from hetprof.graph.sampling import Rng, sample
 from hetprof.models.base import Attention, register
 from hetprof.models.neural import NeuralModel
-from hetprof.models.user_encoders import EncoderSettings, ItemGraph, PublishedEncoder, StrengthenedEncoder
+from hetprof.models.user_encoders import EncoderSettings, ItemGraph, PublishedEncoder, StrengthenedEncoder, output_layer
 from hetprof.nn.graph_attention import GraphAttention
 from hetprof.nn.graph_convolution import GraphConvolution
 from hetprof.nn.primitives import gather
@@ -49,7 +50,7 @@ PAPER: dict[str, Any] = {
 class HGATSettings(EncoderSettings):
     presets: ClassVar = {"paper": PAPER}
 
-    user_fanouts: list[PositiveInt] = Field([5], description="neighbours sampled at each hop, nearest hop first")
+    user_fanouts: list[PositiveInt] = Field([3], description="neighbours sampled at each hop, nearest hop first")
     heads: PositiveInt = Field(1, description="of the attention between users")
     head_width: PositiveInt = Field(16, description="of each head in the published network's hidden layers")
 
@@ -78,10 +79,8 @@ class HGATNetwork(Network):
             self.layers.append(layer)
             width = total
         # The published network's last layer gives the scores itself.
-        self.head = None if settings.published and depth else nn.Linear(width, outputs)
-        self.gates = None if settings.published else nn.Parameter(torch.full((depth,), 0.5))
-        if self.head:
-            nn.init.zeros_(self.head.bias)
+        self.head = None if settings.published and depth else output_layer(width, outputs)
+        self.gates = None if settings.published else nn.Parameter(torch.full((depth,), _initial_gate(graph)))
 
     def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> MiniGraph:
         blocks: list[Block] = []
@@ -117,7 +116,7 @@ class HGATNetwork(Network):
     def remember(self, graph: BehaviourGraph) -> None:
         """Layer by layer over the whole graph, so that a request need only encode its own users."""
         for level in range(len(self.layers)):
-            vectors = distributed.sharded(lambda users: self._level(graph, users, level), np.arange(graph.num_users))  # noqa: B023
+            vectors = distributed.sharded(partial(self._level, graph, level=level), np.arange(graph.num_users))
             self.register_buffer(f"reference_{level}", self._tensor(vectors))
 
     def _level(self, graph: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
@@ -138,6 +137,12 @@ class HGATNetwork(Network):
 
     def _tensor(self, vectors: np.ndarray) -> Tensor:
         return torch.as_tensor(vectors, device=next(self.parameters()).device)
+
+
+def _initial_gate(graph: BehaviourGraph) -> float:
+    """Similar users say as much as histories overlap: the share of users' items that someone else has too."""
+    users = graph.items.id.users
+    return 1.0 if graph.log.links is not None else float(users[users > 1].sum() / max(users.sum(), 1))
 
 
 def _user_block(graph: BehaviourGraph, users: np.ndarray, fanout: int, rng: Rng) -> Block:

@@ -1,6 +1,7 @@
 """A model that is one network, trained by the shared loop."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -9,14 +10,14 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model
 from hetprof.storage import State
 from hetprof.training import distributed
-from hetprof.training.loop import Job, Trainer, best_epoch
+from hetprof.training.loop import Job, Trainer, best_epoch, likely_best_epoch
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 
 
 class NeuralModel(Model):
-    settings_type = TrainingSettings
+    settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
     network: Network
 
     @abstractmethod
@@ -32,7 +33,8 @@ class NeuralModel(Model):
         if self.settings.refit:
             del self.network
             trainer = self._trainer(graph, job)
-            self.network, _ = trainer.train(f"{self.name}-refit", labels, epochs=best_epoch(self.history))
+            epochs = likely_best_epoch(self.history, len(labels.validation.users))
+            self.network, _ = trainer.train(f"{self.name}-refit", labels, epochs=epochs)
         self.network.remember(graph)
 
     def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
@@ -45,7 +47,7 @@ class NeuralModel(Model):
         return self.network.embed(graph, users)
 
     def describe(self) -> str:
-        return f"{self.name} did best on the validation users after epoch {best_epoch(self.history)} of {len(self.history)}."
+        return f"{self.name} did best in validation after epoch {best_epoch(self.history)} of {len(self.history)}."
 
     def to(self, device: torch.device) -> None:
         self.network.to(device)

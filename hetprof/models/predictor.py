@@ -9,7 +9,7 @@ from scipy.special import softmax
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, restore_model, store_model
 from hetprof.storage import State
-from hetprof.training.calibration import Rescaling, balancing_power, decide, interval_margins
+from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide, interval_margins
 from hetprof.training.metrics import Outcome
 from hetprof.training.targets import Target, Targets
 
@@ -18,6 +18,7 @@ from hetprof.training.targets import Target, Targets
 class Predictor:
     model: Model
     rescaling: Rescaling
+    bend: Bend
     powers: dict[str, float]
     """Per class target, how far the decision leans towards rare classes."""
     margins: dict[str, list[float]]
@@ -26,13 +27,14 @@ class Predictor:
     @classmethod
     def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool) -> "Predictor":
         rescaling = Rescaling.fit(model.targets, held_out.scores, held_out.labels.values)
-        scores, powers, margins = rescaling(held_out.scores), {}, {}
+        bend = Bend.fit(model.targets, rescaling(held_out.scores), held_out.labels.values)
+        scores, powers, margins = bend(model.targets, rescaling(held_out.scores)), {}, {}
         for target, columns, rows, values in model.targets.labelled(held_out.labels.values):
             if target.classes:
                 powers[target.name] = balancing_power(target, scores[rows, columns], values) if balanced else 0.0
             else:
                 margins[target.name] = interval_margins(values - scores[rows, columns.start])
-        return cls(model, rescaling, powers, margins)
+        return cls(model, rescaling, bend, powers, margins)
 
     @property
     def targets(self) -> Targets:
@@ -43,7 +45,8 @@ class Predictor:
 
     def calibrated(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Exactly the prior where nothing is known."""
-        return np.where(self.model.informed(graph, users)[:, None], self.rescaling(scores), self.targets.prior)
+        scores = self.bend(self.targets, self.rescaling(scores))
+        return np.where(self.model.informed(graph, users)[:, None], scores, self.targets.prior)
 
     def outcomes(self, scores: np.ndarray) -> list[Outcome]:
         outcomes = []
@@ -75,9 +78,10 @@ class Predictor:
 
     def state(self) -> State:
         targets = [asdict(target) for target in self.targets]
-        return vars(self) | {"model": store_model(self.model), "rescaling": self.rescaling.state(), "targets": targets}
+        calibration = {"rescaling": vars(self.rescaling), "bend": vars(self.bend)}
+        return vars(self) | calibration | {"model": store_model(self.model), "targets": targets}
 
     @classmethod
     def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
         model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
-        return cls(model, Rescaling(**state["rescaling"]), state["powers"], state["margins"])
+        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], state["margins"])

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
@@ -37,6 +38,7 @@ class EncoderSettings(TrainingSettings):
     min_users: PositiveInt = Field(2, description="users that a token needs to get a vector of its own")
     word_vectors: bool = Field(True, description="add the projected FastText vectors to the trainable ones")
     degree_power: NonNegativeFloat = Field(0.5, description="a pooled mean is scaled by its degree to this power")
+    damping: bool = Field(True, description="shrink the vectors of tokens that users have many times")
     dropout: float = Field(0.0, ge=0, lt=1, description="on user vectors, or on calendar patterns")
 
 
@@ -135,6 +137,7 @@ class StrengthenedEncoder(UserEncoder):
         self.names, fields = list(graph.items.fields), graph.items.fields.values()
         self.tables = nn.ModuleList(TokenTable(field.users, self.width, settings.min_users, 0) for field in fields)
         self.pools = nn.ModuleList(self._pool(settings.word_attention and f.tokens.degrees.max() > 1) for f in fields)
+        self.damping = [_damping(graph.items, name) if settings.damping else None for name in self.names]
         self.from_fasttext = None
         if graph.items.vectors and settings.word_vectors:
             self.from_fasttext = nn.Linear(graph.items.vectors.dimensions, self.width, bias=False)
@@ -161,7 +164,31 @@ class StrengthenedEncoder(UserEncoder):
         h = self.tables[field](mini.tokens[name].source_ids)
         if name == TITLE and self.from_fasttext and mini.word_vectors is not None:
             h = torch.addmm(h, as_values(mini.word_vectors, h), self.from_fasttext.weight.T, alpha=_FASTTEXT_SCALE)
+        if (damping := self.damping[field]) is not None:
+            h = h * as_values(damping.take(mini.tokens[name].source_ids, mode="clip"), h)[:, None]
         return self.pools[field], h  # type: ignore[return-value]
+
+
+def _damping(catalog: Catalog, name: str) -> np.ndarray | None:
+    """log2(1 + c) / c for a token that its users have in c items on average, and then 1 for unseen ones.
+
+    A sum is linear in counts, so without this a store's own brand would drown what is rarer and more telling.
+    """
+    field = catalog.fields[name]
+    if field is catalog.id:
+        return None
+    uses = np.bincount(field.cells, catalog.id.users, field.tokens.num_targets) @ field.tokens.matrix()
+    repeats = np.append(np.maximum(uses, 1) / np.maximum(field.users, 1), 1)
+    return (np.log2(1 + repeats) / repeats).astype(np.float32)
+
+
+def output_layer(inputs: int, outputs: int, silent: int = 0) -> nn.Linear:
+    """Orthogonal, so that outputs do not start by sharing evidence at random. The first `silent` inputs start at 0."""
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        layer.bias.zero_()
+        layer.weight.copy_(F.pad(nn.init.orthogonal_(torch.empty(outputs, inputs - silent), 0.6), (silent, 0)))
+    return layer
 
 
 class PublishedEncoder(UserEncoder):

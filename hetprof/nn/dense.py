@@ -1,11 +1,65 @@
-"""Matrix products for the wide layers of the published models."""
+"""Matrix products for the wide layers of the published models.
 
+On a CPU, oneDNN multiplies up to three times as fast as torch's default library, and faster again in bfloat16.
+But it compiles a kernel for each new shape, so row counts are rounded up to a few sizes.
+"""
+
+from typing import Any
+
+import torch
 from torch import Tensor, nn
 
+_WIDE, _FEWEST_ROWS = 128, 24
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_HAS_BFLOAT16 = _HAS_ONEDNN and bool(
+    hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16")
+)
 
-def product(a: Tensor, b: Tensor) -> Tensor:
-    return a @ b
+
+def product(x: Tensor, weight: Tensor, rough: bool = False) -> Tensor:
+    """x Wᵀ. `rough` allows bfloat16, which training bears and prediction does not."""
+    if not _is_wide(x, weight.shape[0]):
+        return x @ weight.T
+    if rough and _HAS_BFLOAT16:
+        return (_padded(x, torch.bfloat16) @ weight.bfloat16().T)[: len(x)].float()
+    return torch.ops.mkldnn._linear_pointwise(_padded(x, x.dtype), weight, None, "none", [], "")[: len(x)]
+
+
+def outer_sum(a: Tensor, b: Tensor, rough: bool) -> Tensor:
+    """aᵀ b: the gradient of a weight."""
+    if rough and _HAS_BFLOAT16 and _is_wide(a, b.shape[1]):
+        return (_padded(a, torch.bfloat16).T @ _padded(b, torch.bfloat16)).float()
+    return a.T @ b
 
 
 class Dense(nn.Linear):
-    pass
+    def forward(self, input: Tensor) -> Tensor:
+        if _is_wide(input, self.out_features):
+            return _WideLinear.apply(input, self.weight, self.bias, self.training)
+        return super().forward(input)
+
+
+class _WideLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, rough: bool) -> Tensor:
+        ctx.rough = rough
+        ctx.save_for_backward(x, weight)
+        return product(x, weight, rough).add_(bias).detach()  # no longer a view, so it can be changed in place
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
+        x, weight = ctx.saved_tensors
+        grad_x = product(grad, weight.T, ctx.rough) if ctx.needs_input_grad[0] else None
+        return grad_x, outer_sum(grad, x, ctx.rough), grad.sum(0), None
+
+
+def _is_wide(x: Tensor, outputs: int) -> bool:
+    large = len(x) >= _FEWEST_ROWS and min(x.shape[1], outputs) >= _WIDE
+    return large and _HAS_ONEDNN and x.is_cpu and x.dtype == torch.float32
+
+
+def _padded(x: Tensor, dtype: torch.dtype) -> Tensor:
+    step = max(32, 1 << max(len(x).bit_length() - 3, 0))
+    padded = x.new_empty(-(-len(x) // step) * step, x.shape[1], dtype=dtype)
+    padded[: len(x)], padded[len(x) :] = x, 0
+    return padded

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from hetprof.graph.relation import Relation, offsets_of, ranges
-from hetprof.nn.dense import Dense, product
+from hetprof.nn.dense import Dense, outer_sum, product
 from hetprof.nn.primitives import as_index, gather, neighbour_sum
 from hetprof.nn.schedule import Schedule
 
@@ -34,7 +34,7 @@ class GRUAggregator(nn.Module):
             gates = neighbour_sum(Relation.of_choices(schedule.sources, len(x)), self.from_input(x))
         else:
             gates = self.from_input(gather(x, schedule.sources))
-        state = _Recurrence.apply(gates, self.from_state.weight, self.from_state.bias, schedule.sizes)
+        state = _Recurrence.apply(gates, self.from_state.weight, self.from_state.bias, schedule.sizes, self.training)
         return out.index_copy(0, as_index(schedule.targets, x), self.dense(state).relu_())
 
 
@@ -45,29 +45,27 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
-        width = weight.shape[1]
-        gates, states = torch.empty_like(inputs), inputs.new_empty(len(inputs), width)
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], rough: bool) -> Tensor:
+        width, previous = weight.shape[1], None
+        gates = inputs.data  # nothing else reads the projected inputs, so they are turned into the gates
+        states = gates.new_empty(len(gates), width)
         recalled = torch.empty_like(states)  # the state's share of the new gate, before the reset
-        previous, transposed = None, weight.T
-        for given, gate, state, recall in zip(
-            *(t.split(sizes) for t in (inputs, gates, states, recalled)), strict=True
-        ):
+        for gate, state, recall in zip(*(t.split(sizes) for t in (gates, states, recalled)), strict=True):
             if previous is not None:
                 previous = previous[: len(state)]
-            from_state = bias if previous is None else product(previous, transposed).add_(bias)
+            from_state = bias if previous is None else product(previous, weight, rough).add_(bias)
             recall.copy_(from_state[..., 2 * width :])
-            torch.add(given[:, : 2 * width], from_state[..., : 2 * width], out=gate[:, : 2 * width]).sigmoid_()
+            gate[:, : 2 * width].add_(from_state[..., : 2 * width]).sigmoid_()
             reset, update, new = gate.chunk(3, 1)
-            torch.addcmul(given[:, 2 * width :], reset, recall, out=new).tanh_()
+            new.addcmul_(reset, recall).tanh_()
             previous = torch.lerp(new, new.new_zeros(()) if previous is None else previous, update, out=state)
-        ctx.sizes = sizes
+        ctx.sizes, ctx.rough = sizes, rough
         ctx.save_for_backward(gates, states, recalled, weight)
         lengths = np.searchsorted(-np.array(sizes), -np.arange(sizes[0]))
         return gather(states, offsets_of(np.array(sizes))[lengths - 1] + np.arange(sizes[0]))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         gates, states, recalled, weight = ctx.saved_tensors
         sizes, width, aten = ctx.sizes, weight.shape[1], torch.ops.aten
         earlier = gather(states, ranges(offsets_of(np.array(sizes))[:-2], np.array(sizes[1:], int)))
@@ -83,7 +81,7 @@ class _Recurrence(torch.autograd.Function):
             aten.sigmoid_backward(to_new * recall, reset, grad_input=to_reset)
             torch.mul(to_new, reset, out=to_recall)
             if previous.ndim:
-                torch.addcmul(product(grad_gate, weight), to_state, update, out=to_state)
-        grad_weight, grad_bias = product(grad_gates[sizes[0] :].T, earlier), grad_gates.sum(0)
+                torch.addcmul(product(grad_gate, weight.T, ctx.rough), to_state, update, out=to_state)
+        grad_weight, grad_bias = outer_sum(grad_gates[sizes[0] :], earlier, ctx.rough), grad_gates.sum(0)
         grad_gates[:, 2 * width :] = grad_new
-        return grad_gates, grad_weight, grad_bias, None
+        return grad_gates, grad_weight, grad_bias, None, None

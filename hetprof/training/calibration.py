@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from hetprof.storage import State
 from hetprof.training.targets import Target, Targets
 
 COVERAGE = 0.9
 MIXING_SPREAD = 0.1
 """The prior's standard deviation for how much one class's score says about another class."""
-_SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 0.2, 0.02
+_SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 1.0, 0.02
+_BEND_SPREAD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,20 +28,16 @@ class Rescaling:
     def fit(
         cls, targets: Targets, scores: np.ndarray, values: np.ndarray, spread: float = MIXING_SPREAD
     ) -> "Rescaling":
-        centring = np.eye(scores.shape[1])
-        for target, columns in zip(targets, targets.columns, strict=True):
-            if target.classes:  # logits are defined up to a constant
-                centring[columns, columns] -= 1 / len(target.classes)
-        evidence = (scores - targets.prior) @ centring
+        evidence = targets.evidence(scores)
         parts = [_fit_target(t, evidence[rows], columns, y, spread) for t, columns, rows, y in targets.labelled(values)]
-        matrix, shift = centring @ np.hstack([part[0] for part in parts]), np.hstack([part[1] for part in parts])
+        matrix, shift = (
+            targets.centring @ np.hstack([part[0] for part in parts]),
+            np.hstack([part[1] for part in parts]),
+        )
         return cls(matrix, targets.prior + shift - targets.prior @ matrix)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return scores @ self.matrix + self.offset
-
-    def state(self) -> State:
-        return vars(self)
 
 
 def _fit_target(
@@ -66,6 +62,41 @@ def _fit_target(
     start = np.zeros(1 + own.size + own.shape[1])
     bounds = [((_MIN_SHARPNESS - 1) / _SHARPNESS_SPREAD, None)] + [(None, None)] * (len(start) - 1)
     return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x)
+
+
+@dataclass(frozen=True, eq=False)
+class Bend:
+    """Separate sharpnesses for weak and for strong evidence. One alone cannot fit a mix of sure and unsure users."""
+
+    sharpnesses: np.ndarray
+    """(2, outputs)"""
+
+    @classmethod
+    def fit(cls, targets: Targets, scores: np.ndarray, values: np.ndarray) -> "Bend":
+        parts = cls._parts(targets, scores)
+        fits = [
+            weigh(t, parts[:, rows, own], y, np.ones(2), _BEND_SPREAD) for t, own, rows, y in targets.labelled(values)
+        ]
+        return cls(targets.per_output(np.maximum(np.stack(fits, axis=1), _MIN_SHARPNESS)))
+
+    def __call__(self, targets: Targets, scores: np.ndarray) -> np.ndarray:
+        return targets.prior + (self._parts(targets, scores) * self.sharpnesses[:, None]).sum(0)
+
+    @staticmethod
+    def _parts(targets: Targets, scores: np.ndarray) -> np.ndarray:
+        evidence = targets.evidence(scores)
+        return np.stack([np.tanh(evidence), evidence - np.tanh(evidence)])
+
+
+def weigh(target: Target, evidence: np.ndarray, values: np.ndarray, start: np.ndarray, spread: float) -> np.ndarray:
+    """Weights of 0 or more for parts of evidence, shape (parts, users, outputs), under a normal prior."""
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        scores, z = target.prior + np.tensordot(weights, evidence, 1), (weights - start) / spread
+        slope = np.tensordot(evidence, target.residuals(scores, values), 2)
+        return target.losses(scores, values).sum() + z @ z / 2, slope + z / spread
+
+    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
 
 
 def interval_margins(residuals: np.ndarray) -> list[float]:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.special import softmax
 from torch import Tensor
 
 from hetprof.errors import InputError
@@ -19,6 +20,7 @@ from hetprof.messages import progress
 from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.checkpoints import Checkpoints
+from hetprof.training.memory import reuse_freed_memory
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.optimizer import Optimizer
 from hetprof.training.settings import TrainingSettings
@@ -53,6 +55,7 @@ class Trainer:
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
     ) -> tuple[Network, list[State]]:
         """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
+        reuse_freed_memory()
         batch_size = self.settings.batch_size or int(np.clip(len(labels.users) // 40, 32, 256))
         steps = math.ceil(len(labels.users) / batch_size)
         epochs = epochs or self.settings.epochs or max(MIN_EPOCHS, MIN_STEPS // steps)
@@ -166,6 +169,12 @@ def _is_improving(history: list[State], patience: int) -> bool:
 def _losses(history: list[State]) -> list[float]:
     """Without validation, each epoch counts as better than the last."""
     return [record.get("validation_loss", -record["epoch"]) for record in history]
+
+
+def likely_best_epoch(history: list[State], validation_users: int) -> int:
+    """Epochs weighted by their likelihood. With few users, the very best one is mostly luck."""
+    weights = softmax(-validation_users * np.array(_losses(history)))
+    return round(float(weights @ np.arange(1, len(history) + 1)))
 
 
 def best_epoch(history: list[State]) -> int:

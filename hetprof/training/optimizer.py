@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from hetprof.nn.token_table import TokenTable
 from hetprof.training import distributed
 from hetprof.training.settings import TrainingSettings
 
+_ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 
 
 class Optimizer:
@@ -43,15 +46,12 @@ class Optimizer:
             weight.grad = None
 
     def _step_dense(self) -> None:
-        from torch.optim.adam import adam
-
         used = {name: weight for name, weight in self.dense.items() if weight.grad is not None}
         means, squares, steps = (
             [self.state[f"{kind}/{name}"] for name in used] for kind in ("mean", "square", "steps")
         )
         gradients = [weight.grad.contiguous() for weight in used.values() if weight.grad is not None]
-        rule = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
-        rule |= {"lr": self.settings.learning_rate, "weight_decay": self.settings.weight_decay}
+        rule: dict[str, Any] = _ADAM | {"lr": self.settings.learning_rate, "weight_decay": self.settings.weight_decay}
         adam(list(used.values()), gradients, means, squares, [], steps, **rule)
         if self.decay:
             averages = [self.state[f"average/{name}"] for name in self.dense]

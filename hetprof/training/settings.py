@@ -40,6 +40,6 @@ class TrainingSettings(Settings):
     patience: PositiveInt = Field(2, description="epochs without a better validation loss before stopping")
     batch_size: PositiveInt | None = Field(None, description="labelled users per step; by default 32 to 256")
     learning_rate: PositiveFloat = Field(0.002, description="Adam's, for dense weights")
-    table_learning_rate: PositiveFloat = Field(0.01, description="row-wise Adagrad's, for embedding tables")
+    table_learning_rate: PositiveFloat = Field(0.012, description="row-wise Adagrad's, for embedding tables")
     weight_decay: NonNegativeFloat = Field(0.0, description="L2 penalty on dense weights")
     averaging: NonNegativeFloat = Field(1.0, description="epochs that the running average of weights spans")

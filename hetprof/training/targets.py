@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
 from hetprof.errors import InputError, unknown
@@ -94,6 +96,18 @@ class Targets(tuple[Target, ...]):
     def columns(self) -> list[slice]:
         stops = np.cumsum([len(target.prior) for target in self]).tolist()
         return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+
+    @cached_property
+    def centring(self) -> np.ndarray:
+        """The matrix that takes each target's mean logit away, since logits are defined up to a constant."""
+        return block_diag(*(np.eye(len(t.classes)) - 1 / len(t.classes) if t.classes else 1.0 for t in self))
+
+    def evidence(self, scores: np.ndarray) -> np.ndarray:
+        """How far scores lie from the prior."""
+        return (scores - self.prior) @ self.centring
+
+    def per_output(self, per_target: np.ndarray) -> np.ndarray:
+        return np.repeat(per_target, [len(target.prior) for target in self], axis=-1)
 
     def encode(self, labels: pd.DataFrame) -> np.ndarray:
         absent = np.full(len(labels), np.nan)

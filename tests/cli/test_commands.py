@@ -43,7 +43,9 @@ def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
     assert "effect" in cli("explain", "--user", "u0001").out
     assert "seconds" in cli("compare", "--model", "svm", "--folds", 2, "--out", "table.csv").out
     metrics = json.loads(Path("hetprof-runs/001-hgat/metrics.json").read_text())
-    assert [(epoch["train_users"] < 80, epoch["train_seconds"] > 0) for epoch in metrics["history"]] == [(True, True)] * 2
+    assert [(epoch["train_users"] < 80, epoch["train_seconds"] > 0) for epoch in metrics["history"]] == [
+        (True, True)
+    ] * 2
     assert metrics["scores"]["spend"].keys() == {"hgat", "majority", "linear"}
 
 
@@ -81,7 +83,19 @@ def test_predictions_are_safe_in_a_spreadsheet_and_join_back(cli):
 )
 def test_set_overrides_config(prepared, name, text):
     Path(name).write_text(text)
-    prepared("fit", "--config", name, "--set", "heads=2", "--set", "user_fanouts=3,2", "--set", "learning_rate=1e-3", "--out", "r")
+    prepared(
+        "fit",
+        "--config",
+        name,
+        "--set",
+        "heads=2",
+        "--set",
+        "user_fanouts=3,2",
+        "--set",
+        "learning_rate=1e-3",
+        "--out",
+        "r",
+    )
     settings = hetprof.load("r").run.predictor.model.settings
     assert (settings.width, settings.heads, settings.user_fanouts, settings.learning_rate) == (8, 2, [3, 2], 0.001)
 
@@ -130,7 +144,9 @@ def test_overwrite_replaces_a_run(trained):
 def test_resume_after_a_signal(prepared, stop):
     fit = ["fit", "--model", "hgat", "--epochs", "25", "--set", "patience=25", "--device", "cpu"]
     job = subprocess.Popen(
-        [sys.executable, "-m", "hetprof", *fit], stderr=subprocess.PIPE, text=True,
+        [sys.executable, "-m", "hetprof", *fit],
+        stderr=subprocess.PIPE,
+        text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while job.poll() is None and not Path("hetprof-runs/001-hgat/checkpoints/hgat/store-a/state.json").exists():
@@ -161,7 +177,9 @@ def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_pa
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DGL", "MPL", "XDG"))}
     for command in ("prepare", "fit --model hgat --epochs 1 --target kids", "predict", "report"):
         arguments = [sys.executable, "-m", "hetprof", *command.split()]
-        done = subprocess.run(arguments, cwd=tmp_path, env=inherited | {"HOME": str(home)}, capture_output=True, text=True)
+        done = subprocess.run(
+            arguments, cwd=tmp_path, env=inherited | {"HOME": str(home)}, capture_output=True, text=True
+        )
         assert done.returncode == 0, done.stderr
         assert ("uses the example data" in done.stderr) == (command == "prepare")
     assert len(pd.read_csv(tmp_path / "predictions.csv")) == 2469

@@ -99,7 +99,12 @@ def test_the_heterograph():
     items = pd.DataFrame({"item_id": ["pot", "tea"], "title": ["Tea pot", "green tea"], "brand": ["x|y", None]})
     graph = hetprof.prepare(events, items=items).graph
     nodes = {"user": 2, "item": 2, "word": 3, "brand": 2, "session": 3, "location": 1}
-    assert {kind: graph.num_nodes(kind) for kind in graph.ntypes} == nodes | {"hour": 2, "week": 3, "weekday": 3, "place": 3}
+    assert {kind: graph.num_nodes(kind) for kind in graph.ntypes} == nodes | {
+        "hour": 2,
+        "week": 3,
+        "weekday": 3,
+        "place": 3,
+    }
 
     def edges(relation):
         return torch.stack(graph.edges(etype=relation), 1).tolist()
@@ -121,7 +126,9 @@ def test_row_order_id_prefixes_and_file_format_leave_the_graph_the_same(seed, tm
     expected = hetprof.prepare(**tables, word_dimensions=8).graph
     shuffled = {name: table.sample(frac=1, random_state=seed) for name, table in tables.items()}
     prefixed = {
-        name: table.assign(**{column: "x-" + table[column] for column in {"user_id", "item_id", "location_id"} & {*table}})
+        name: table.assign(
+            **{column: "x-" + table[column] for column in {"user_id", "item_id", "location_id"} & {*table}}
+        )
         for name, table in tables.items()
     }
     write_tables(tables, tmp_path)

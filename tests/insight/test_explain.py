@@ -36,7 +36,9 @@ def test_removing_top_evidence_moves_the_prediction_more_than_random_evidence(mo
         history, ranked = events[events.user_id == user], profiler.explain(user, top=100).query("kind == 'item'")
 
         def probability(removed, history=history, ranked=ranked):
-            return profiler.predict(history[~history.item_id.isin(removed)])[f"group_proba_{ranked.prediction.iloc[0]}"][0]
+            return profiler.predict(history[~history.item_id.isin(removed)])[
+                f"group_proba_{ranked.prediction.iloc[0]}"
+            ][0]
 
         whole = probability([])
         assert whole - probability(ranked.value[:1]) == pytest.approx(ranked.effect.iloc[0], abs=1e-5)

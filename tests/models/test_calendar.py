@@ -30,7 +30,7 @@ def test_units_are_a_setting_and_a_new_one_is_one_function():
 
     profiler = quick("calendar", rich_data(), time_units="month,part_of_day,weekend", spatial=False)
     assert patterns_of(profiler) == {"monthly", "part_of_day", "weekend"}
-    with pytest.raises(hetprof.InputError, match="time unit 'hours'. Did you mean 'hour'"):
+    with pytest.raises(hetprof.InputError, match=r"time unit 'hours'\. Did you mean 'hour'"):
         quick("calendar", rich_data(), time_units=["hours"])
 
 
@@ -41,7 +41,8 @@ def test_a_pattern_that_is_switched_off_is_not_seen():
 
 
 @pytest.mark.parametrize(
-    ("model", "expected"), [("calendar", {"weekly", "weekday"}), ("calendar-attn", {"spatial_weekly", "spatial_weekday"})]
+    ("model", "expected"),
+    [("calendar", {"weekly", "weekday"}), ("calendar-attn", {"spatial_weekly", "spatial_weekday"})],
 )
 def test_a_log_of_dates_without_locations(model, expected, capsys):
     tables = planted("items", users=60)
@@ -62,12 +63,16 @@ def test_timestamps_are_needed_to_fit_and_to_predict():
 def test_a_very_long_history_is_sampled_in_training_and_cut_to_the_latest_at_prediction():
     count = 100_000
     times = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(count), unit="min")
-    events = pd.DataFrame({"user_id": "u", "item_id": "i001", "timestamp": times, "session_id": np.arange(count) // 100})
+    events = pd.DataFrame(
+        {"user_id": "u", "item_id": "i001", "timestamp": times, "session_id": np.arange(count) // 100}
+    )
     profiler = fitted("hour", "calendar")
     network, graph = profiler.run.predictor.model.network, hetprof.prepare(events).behaviour
     request, settings = profiler.run.graph.adapt(graph.log), network.settings
     latest, sampled = (network.sample(request, np.array([0]), rng) for rng in (None, np.random.default_rng(0)))
-    assert len(latest.events.sources) == len(sampled.events.sources) == settings.max_sessions * settings.max_session_events
+    assert (
+        len(latest.events.sources) == len(sampled.events.sources) == settings.max_sessions * settings.max_session_events
+    )
     assert latest.session_keys["hour"].tolist() == times[::100].hour[-settings.max_sessions :].tolist()
     assert (np.diff(sampled.session_keys["week"]) >= 0).all()
     assert sampled.session_keys["week"][0] < latest.session_keys["week"][0]

@@ -3,11 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
 
 import hetprof
 from hetprof.datasets import planted
-from hetprof.training.metrics import calibration_error
 from tests.samples import planted_data, score
 
 WEAK = {"users": 6000, "sessions": 3, "strength": 0.4}
@@ -35,7 +33,7 @@ def test_a_class_with_two_members(model, seed):
 def weak():
     labels = planted("items", **WEAK)["users"]
     labels["spend"] *= 1e5
-    profiler = hetprof.Profiler(targets=["group", "spend"], test_size=0.4, epochs=3)
+    profiler = hetprof.Profiler(targets=["group", "spend"], test_size=0.4)
     return profiler.fit(planted_data("items", **WEAK), labels)
 
 
@@ -61,17 +59,17 @@ def test_min_confidence_empties_unsure_labels_only(weak):
 
 
 def test_one_in_a_hundred_and_balanced_decisions():
-    tables = planted("none", users=6000, sessions=2)
+    tables = planted("none", users=12_000, sessions=1)
     rng, events = np.random.default_rng(0), tables["events"]
-    rare = rng.random(6000) < 0.01
-    marked = rng.random(6000) < np.where(rare, 0.9, 0.03)
-    events.loc[np.flatnonzero(marked) * 6, "item_id"] = "i000"
+    rare = rng.random(12_000) < 0.01
+    marked = rng.random(12_000) < np.where(rare, 0.9, 0.03)
+    events.loc[np.flatnonzero(marked) * 3, "item_id"] = "i000"
     labels = tables["users"][["user_id"]].assign(y=np.where(rare, "yes", "no"))
     data = hetprof.prepare(events[["user_id", "item_id"]], labels)
-    plain, balanced = (hetprof.Profiler(epochs=3, balanced=b, test_size=0.3).fit(data) for b in (False, True))
+    plain, balanced = (hetprof.Profiler(epochs=3, balanced=b, test_size=0.4).fit(data) for b in (False, True))
     ours, leaning = plain.predict(), balanced.predict()
     assert score(plain, target="y") > 0.85
+    assert score(plain, "ece", "y") < 0.01
     assert ours.y_proba_yes.mean() == pytest.approx(rare.mean(), rel=0.3)
-    assert calibration_error(ours.filter(like="_proba_").to_numpy(), rare.astype(int)) < 0.01
     pd.testing.assert_frame_equal(ours.drop(columns="y"), leaning.drop(columns="y"))
-    assert f1_score(labels.y, leaning.y, average="macro") > f1_score(labels.y, ours.y, average="macro") + 0.05
+    assert score(balanced, "macro_f1", "y") > score(plain, "macro_f1", "y") + 0.05

@@ -53,7 +53,9 @@ def test_without_its_event_types_that_log_says_nothing():
 
 def test_unseen_items_are_read_by_their_words():
     events = pd.DataFrame({"user_id": ["x", "x", "y", "y"], "item_id": ["n1", "n2", "n3", "n4"]})
-    items = pd.DataFrame({"item_id": events.item_id, "title": ["Velvet lamp", "velvet, soft", "GRANITE lamp", "granite"]})
+    items = pd.DataFrame(
+        {"item_id": events.item_id, "title": ["Velvet lamp", "velvet, soft", "GRANITE lamp", "granite"]}
+    )
     assert fitted("words", "hgat").predict(events, items=items).group.tolist() == ["a", "b"]
 
 
@@ -67,8 +69,8 @@ def test_auto_keeps_the_member_that_sees_the_signal():
     profiler = fitted("order", "auto")
     weights = profiler.run.predictor.model.weights
     assert score(profiler) > 0.9
-    assert max(weights, key=weights.get) == "calendar"
-    assert "auto blends" in profiler.run.notes
+    assert list(weights) == ["calendar"]
+    assert "auto blends calendar 100%.\nIt dropped ridge-stack" in profiler.run.notes
 
 
 @pytest.mark.parametrize("model", ["auto", "hgat", "hgcn", "gat", "linear", "svm"])

@@ -22,10 +22,19 @@ def tables():
     events = tables["events"].drop(columns=["event_type", "weight"])
     # Across a year's end, with several sessions to a unit.
     day, hour = events.session_id % 12, events.session_id % 3
-    events["timestamp"] = pd.Timestamp("2024-12-26") + pd.to_timedelta(day * 24 + hour, unit="h") + (events.timestamp - events.timestamp.dt.floor("h"))
+    events["timestamp"] = (
+        pd.Timestamp("2024-12-26")
+        + pd.to_timedelta(day * 24 + hour, unit="h")
+        + (events.timestamp - events.timestamp.dt.floor("h"))
+    )
     links = pd.DataFrame([(0, 1), (0, 2), (1, 2), (2, 3), (3, 4), (5, 4)]).map("u{:04}".format)
     items = tables["items"].drop(columns="price")
-    return {"events": events, "items": items, "locations": tables["locations"], "links": links.set_axis(["user_id", "other_user_id"], axis=1)}
+    return {
+        "events": events,
+        "items": items,
+        "locations": tables["locations"],
+        "links": links.set_axis(["user_id", "other_user_id"], axis=1),
+    }
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +80,9 @@ def test_hgat(tables, data, name, settings):
             return [encoder.stand_ins.weight[row] for row in rows]
 
         words = [fasttext(catalog, word) for word in cell_tokens(catalog, tables["items"], item, "title")]
-        return equations.vanilla_attention(encoder.word_pool, words or stand_ins(["category", "tags"]) or stand_ins(["item_id"]))
+        return equations.vanilla_attention(
+            encoder.word_pool, words or stand_ins(["category", "tags"]) or stand_ins(["item_id"])
+        )
 
     owned = tables["events"].groupby("user_id").item_id.unique()
     h = torch.stack([equations.vanilla_attention(encoder.item_pool, list(map(item_vector, items))) for items in owned])
@@ -100,7 +111,9 @@ def test_calendar(tables, data, name):
             tokens = cell_tokens(catalog, table, thing, field)
             rows = [vectors.weight[vectors.rows[t]] * int(vectors.rows[t] > 0) for t in tokens]
             if field == "title":
-                words = [row + layer.from_fasttext.weight @ fasttext(catalog, t) for row, t in zip(rows, tokens, strict=True)]
+                words = [
+                    row + layer.from_fasttext.weight @ fasttext(catalog, t) for row, t in zip(rows, tokens, strict=True)
+                ]
                 parts.append(equations.bilstm(layer.title, words))
             else:
                 parts.append(sum(rows) / len(rows) if rows else torch.zeros_like(vectors.weight[0]))
@@ -125,7 +138,9 @@ def test_calendar(tables, data, name):
             seen = list(dict.fromkeys(keys[n] for _, keys in sessions))
             members = [[s for s, keys in sessions if keys[n] == key] for key in (seen if n == 3 else sorted(seen))]
             if n == 3:
-                members = [[torch.cat([s, location_vector(p)]) for s in rows] for p, rows in zip(seen, members, strict=True)]
+                members = [
+                    [torch.cat([s, location_vector(p)]) for s in rows] for p, rows in zip(seen, members, strict=True)
+                ]
             units.append([equations.gru_aggregate(layer, rows) for rows in members])
         if name == "calendar":
             patterns = [equations.gru_aggregate(layer, e) for layer, e in zip(network.to_pattern, units, strict=True)]

@@ -92,7 +92,11 @@ def test_torch_forms_of_the_primitives_equal_dgls():
         (primitives.torch_edge_softmax(block, logits), dgl.ops.edge_softmax(graph, logits), [logits]),
         (primitives.torch_message_sum(block, x, logits), dgl.ops.u_mul_e_sum(graph, x, logits[..., None]), [x, logits]),
         (primitives.neighbour_sum(block, flat), dgl.ops.copy_u_sum(graph, flat), [flat]),
-        (primitives.neighbour_sum(block, flat, weights), dgl.ops.u_mul_e_sum(graph, flat, torch.tensor(weights)), [flat]),
+        (
+            primitives.neighbour_sum(block, flat, weights),
+            dgl.ops.u_mul_e_sum(graph, flat, torch.tensor(weights)),
+            [flat],
+        ),
         (primitives.softmax_pool(block, flat, scores), dgl.ops.u_mul_e_sum(graph, flat, alpha), [flat, scores]),
     ]:
         assert_same_values_and_gradients(ours, theirs, inputs)

@@ -13,7 +13,14 @@ import pytest
 import hetprof
 from tests.samples import planted_data, score
 
-TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2"]
+TORCHRUN = [
+    sys.executable,
+    "-m",
+    "torch.distributed.run",
+    "--standalone",
+    "--local-addr=127.0.0.1",
+    "--nproc-per-node=2",
+]
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 EACH_RANK = """
 import sys, hetprof, safetensors.torch
@@ -38,7 +45,9 @@ def folder(tmp_path):
 
 
 def torchrun(folder, *arguments):
-    done = subprocess.run([*TORCHRUN, *arguments], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=240)
+    done = subprocess.run(
+        [*TORCHRUN, *arguments], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True, timeout=240
+    )
     assert done.returncode == 0, done.stderr
     return done
 
@@ -60,7 +69,9 @@ def test_fit_and_predict_match_one_process_and_one_rank_writes(folder):
     assert scores["group"]["hgat"]["auc"] == pytest.approx(score(alone), abs=0.02)
     assert scores["spend"]["hgat"]["r2"] == pytest.approx(score(alone, "r2", "spend"), abs=0.05)
     torchrun(folder, "-m", "hetprof", "predict", "--out=shared.parquet", "--device=cpu")
-    pd.testing.assert_frame_equal(pd.read_parquet(folder / "shared.parquet"), hetprof.load(run, "cpu").predict(), atol=1e-5)
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(folder / "shared.parquet"), hetprof.load(run, "cpu").predict(), atol=1e-5
+    )
 
 
 def test_a_killed_rank_fails_the_job(folder):

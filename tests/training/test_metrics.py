@@ -48,7 +48,9 @@ def test_intervals_hold_the_true_auc_about_19_times_in_20():
 def test_verdicts_say_when_a_baseline_is_not_beaten():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=500)
-    results = {name: [outcome(noisy(truth, 2, signal, rng))] for name, signal in [("m", 1), ("linear", 2), ("majority", 0)]}
+    results = {
+        name: [outcome(noisy(truth, 2, signal, rng))] for name, signal in [("m", 1), ("linear", 2), ("majority", 0)]
+    }
     (verdict,) = verdicts(score_table(results, truth[:, None].astype(float)), "m")
     assert "It beats guessing" in verdict
     assert "It does not beat the linear baseline" in verdict

@@ -42,7 +42,7 @@ def test_targets_that_cannot_be_learned(values, chosen, message):
 
 
 def test_more_than_five_label_columns_need_a_choice():
-    with pytest.raises(InputError, match="6 label columns.*--target"):
+    with pytest.raises(InputError, match=r"6 label columns.*--target"):
         Targets.infer(None, pd.DataFrame(columns=list("abcdef")))
 
 

@@ -1,0 +1,30 @@
+# `make demo` and `make test` need no earlier step. PYTHON picks the interpreter, and VENV the folder.
+VENV ?= .venv
+BIN := $(VENV)/bin
+SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
+
+.PHONY: demo test install
+
+demo: install
+	$(BIN)/hetprof demo
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+install: $(VENV)/installed
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(BIN)/python:
+	@for python in $(or $(PYTHON),python3.11 python3.12 python3); do \
+		if $$python -c '$(SUITABLE)' 2>/dev/null; then exec $$python -m venv $(VENV); fi; \
+	done; \
+	if command -v uv >/dev/null; then exec uv venv --seed --python 3.11 $(VENV); fi; \
+	echo "hetprof needs Python 3.11 or 3.12 with its venv module, since DGL has wheels for no other." >&2; \
+	echo "Install one (Debian and Ubuntu: python3-venv), or install uv (https://docs.astral.sh/uv/), and run make again." >&2; \
+	exit 1

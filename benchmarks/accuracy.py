@@ -1,0 +1,67 @@
+"""Held-out ROC AUC of models on any folders of tables, as a lead over the model `linear`.
+
+    python -m benchmarks.accuracy FOLDER... [--model hgat] [--model hgat:paper] [--model hgat:damping=false]
+
+A folder holds events, users and optionally items, locations and links, in any format, with class labels.
+Labelled users are cut into five folds. A model sees every event, and the labels of the other four folds.
+"""
+
+import argparse
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from sklearn.model_selection import KFold
+
+import hetprof
+from benchmarks.measuring import markdown
+from hetprof.messages import quiet
+from hetprof.prepared import active_labels
+
+TABLES = ("events", "users", "items", "locations", "links")
+
+
+def profiler_of(spec: str) -> hetprof.Profiler:
+    name, *parts = spec.split(":")
+    settings = {key: yaml.safe_load(value) for key, _, value in (part.partition("=") for part in parts) if value}
+    return hetprof.Profiler(name, preset="paper" if "paper" in parts else None, test_size=0, settings=settings)
+
+
+def score_folder(folder: Path, specs: list[str], folds: int) -> list[dict[str, object]]:
+    data = hetprof.prepare(**{name: file for name in TABLES for file in folder.glob(f"{name}.*")})
+    _, labels = active_labels(data.behaviour, data.labels)
+    rows = []
+    for train, _ in list(KFold(5, shuffle=True, random_state=0).split(labels))[:folds]:
+        for spec in specs:
+            start = time.perf_counter()
+            model = profiler_of(spec).fit(data, labels.iloc[train])
+            seconds, table = time.perf_counter() - start, model.evaluate(data)
+            for row in table[table.model == model.model].itertuples():
+                rows.append(
+                    {"model": spec, "task": f"{folder.name} {row.target}", "auc": 100 * row.auc, "seconds": seconds}
+                )
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--model", action="append", help="NAME[:paper][:SETTING=VALUE]...; repeatable")
+    parser.add_argument("--folds", type=int, default=5, help="how many of the five to run")
+    options = parser.parse_args()
+    specs = list(dict.fromkeys(["linear", *(options.model or ["auto", "hgat", "calendar"])]))
+    with quiet():
+        results = pd.DataFrame(
+            [row for folder in options.folders for row in score_folder(folder, specs, options.folds)]
+        )
+    auc, seconds = (results.pivot_table(figure, "model", "task", sort=False) for figure in ("auc", "seconds"))
+    lead = auc - auc.loc["linear"]
+    table = lead.assign(mean=lead.mean(axis=1), worst=lead.min(axis=1)).map("{:+.1f}".format)
+    table.loc["linear"] = [*auc.loc["linear"].map("{:.1f}".format), "", ""]
+    print(markdown(table.assign(**{"slowest fit, s": np.ceil(seconds.max(axis=1)).astype(int)}).reset_index()))
+
+
+if __name__ == "__main__":
+    main()
