@@ -15,10 +15,13 @@ from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 
+_PROBE_USERS = 1_000
+
 
 class NeuralModel(Model):
     settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
     network: Network
+    scale, shift = np.ones(1), np.zeros(1)
 
     @abstractmethod
     def build(self, graph: BehaviourGraph) -> Network:
@@ -31,17 +34,29 @@ class NeuralModel(Model):
 
     def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
         if self.settings.refit:
+            probe = labels.training.users[:: len(labels.users) // _PROBE_USERS + 1]
+            validated = self.scores(graph, probe)
             del self.network
-            trainer = self._trainer(graph, job)
             epochs = likely_best_epoch(self.history, len(labels.validation.users))
-            self.network, _ = trainer.train(f"{self.name}-refit", labels, epochs=epochs)
+            self.network, _ = self._trainer(graph, job).train(f"{self.name}-refit", labels, epochs=epochs)
         self.network.remember(graph)
+        if self.settings.refit:
+            self._match(validated, self.scores(graph, probe))
+
+    def _match(self, validated: np.ndarray, refitted: np.ndarray) -> None:
+        """Calibration is fitted to the first network, so the second must have its scores' centre and spread."""
+        old, new = self.targets.evidence(validated), self.targets.evidence(refitted)
+        ratios = [
+            (old[:, own].var(0).sum() + 1e-12) / (new[:, own].var(0).sum() + 1e-12) for own in self.targets.columns
+        ]
+        self.scale = self.targets.per_output(np.sqrt(ratios))
+        self.shift = old.mean(0) - self.scale * new.mean(0)
 
     def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
         return Trainer(lambda: self.build(graph), graph, self.targets, self.settings, job)
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self.targets.prior + self.network.evidence(graph, users)
+        return self.targets.prior + self.shift + self.scale * self.network.evidence(graph, users)
 
     def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         return self.network.embed(graph, users)
@@ -53,7 +68,7 @@ class NeuralModel(Model):
         self.network.to(device)
 
     def state(self) -> State:
-        return {"weights": to_weights(self.network.state_dict())}
+        return {"weights": to_weights(self.network.state_dict()), "scale": self.scale, "shift": self.shift}
 
     def restore(self, state: State, graph: BehaviourGraph) -> None:
         with torch.random.fork_rng([]):
@@ -62,3 +77,4 @@ class NeuralModel(Model):
         for name in weights.keys() - self.network.state_dict().keys():  # what `remember` added
             self.network.register_buffer(name, weights[name])
         self.network.load_state_dict(weights, assign=True)
+        self.scale, self.shift = state["scale"], state["shift"]

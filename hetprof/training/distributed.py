@@ -47,7 +47,9 @@ def process_group(device_name: str = "auto") -> Iterator[None]:
     device = pick_device(device_name)
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        dist.init_process_group("nccl", device_id=device)
+    else:
+        dist.init_process_group("gloo")
     with quiet() if rank() else nullcontext():
         yield
     # gloo can abort if the group ends while a rank still holds a wrapped model.

@@ -85,11 +85,17 @@ class Optimizer:
         for name, table in self.tables.items():
             everything = torch.arange(len(table), device=table.device)
             self._catch_up(name, everything, table.detach(), int(self.state["steps"]))
-        own = {name: weight.data for name, weight in self.weights.items()}
-        for name, weight in self.weights.items():
-            weight.data = self.state[f"average/{name}"]
+        self._swap_with_averages()
         try:
             yield
         finally:
-            for name, weight in self.weights.items():
-                weight.data = own[name]
+            self._swap_with_averages()
+
+    def _swap_with_averages(self) -> None:
+        for name, weight in self.weights.items():
+            key, own = f"average/{name}", weight.data
+            if name in self.tables:
+                weight.data, self.state[key] = self.state[key], own
+            else:  # in place, since cuDNN wants an LSTM's weights to stay in one buffer
+                average, self.state[key] = self.state[key], own.clone()
+                own.copy_(average)

@@ -6,6 +6,7 @@ import pytest
 
 import hetprof
 from hetprof.datasets import planted
+from hetprof.training.splits import is_test
 from tests.samples import planted_data, score
 
 WEAK = {"users": 6000, "sessions": 3, "strength": 0.4}
@@ -70,6 +71,6 @@ def test_one_in_a_hundred_and_balanced_decisions():
     ours, leaning = plain.predict(), balanced.predict()
     assert score(plain, target="y") > 0.85
     assert score(plain, "ece", "y") < 0.01
-    assert ours.y_proba_yes.mean() == pytest.approx(rare.mean(), rel=0.3)
+    assert ours.y_proba_yes[is_test(ours.user_id, 0, 0.4)].mean() == pytest.approx(rare.mean(), rel=0.3)
     pd.testing.assert_frame_equal(ours.drop(columns="y"), leaning.drop(columns="y"))
     assert score(balanced, "macro_f1", "y") > score(plain, "macro_f1", "y") + 0.05
