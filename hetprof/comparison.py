@@ -10,8 +10,8 @@ import pandas as pd
 from hetprof.errors import InputError
 from hetprof.messages import logger, quiet
 from hetprof.models import get_model
-from hetprof.prepared import Dataset
-from hetprof.profiler import Profiler, with_labels
+from hetprof.prepared import Dataset, as_dataset
+from hetprof.profiler import Profiler
 from hetprof.run import chosen_labels, learning_labels, train
 from hetprof.tables import Source
 from hetprof.training import distributed, splits
@@ -35,7 +35,7 @@ def compare(
     """
     if folds < 2:
         raise InputError(f"folds must be 2 or more, not {folds}.")
-    data, shared = with_labels(data, users), Profiler(**parameters).recipe()
+    data, shared = as_dataset(data).with_labels(users), Profiler(**parameters).recipe()
     graph = data.behaviour
     if not models:
         models = ["hgat", *["calendar"] * bool(len(graph.timed_sessions.sources)), "auto"]

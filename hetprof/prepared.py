@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -21,9 +21,11 @@ from hetprof.graph.names import find
 from hetprof.messages import logger
 from hetprof.options import Options, check_keys, validated
 from hetprof.storage import State
-from hetprof.tables import Schema, Source, read_tables
+from hetprof.tables import Schema, Source, read_labels, read_tables
+from hetprof.tables.join import check_join
 
 PathLike = str | os.PathLike[str]
+_SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal")
 
 
 class GraphOptions(Options):
@@ -107,6 +109,28 @@ class Dataset:
         labels = state["labels"].to_pandas().set_index("user_id")
         return cls(BehaviourGraph.restore(state["graph"]), labels, Schema(**state["schema"]), state["rejected"])
 
+    def schema_for(self, spelling: Mapping[str, Any]) -> Schema:
+        """The schema for a later file that is written otherwise than the first."""
+        check_keys(spelling, _SPELLING, "argument named")
+        given = {name: value for name, value in _listed(spelling).items() if value is not None}
+        if not given:
+            return self.schema
+        schema = validated(Schema, self.schema.model_dump() | given)
+        schema = schema.model_copy(update={"map": self.schema.map | schema.map})
+        schema.check()
+        return schema
+
+    def with_labels(self, users: Source | None, **spelling: Any) -> "Dataset":
+        """The same graph, with the labels of another users table if one is given."""
+        if users is None:
+            for name in spelling:
+                raise InputError(f"The option {name!r} says how to read a users table, so it goes with --users.")
+            return self
+        schema = self.schema_for(spelling)
+        labels = read_labels(users, schema, schema.labels if spelling.get("labels") else None)
+        check_join("users", pa.array(labels.index, pa.large_string()), self.behaviour.log.user_ids)
+        return replace(self, labels=labels, schema=self.schema.model_copy(update={"missing": schema.missing}))
+
     def has_same_log(self, other: "Dataset") -> bool:
         ours, theirs = self.behaviour.log, other.behaviour.log
         pairs = ((getattr(ours, field.name), getattr(theirs, field.name)) for field in fields(ours))
@@ -141,6 +165,12 @@ def prepare(
     return data
 
 
+def as_dataset(data: object) -> Dataset:
+    if not isinstance(data, Dataset):
+        raise InputError(f"Prepared data is needed here, not a {type(data).__name__}. Call hetprof.prepare first.")
+    return data
+
+
 def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """The numbers and labels of the labelled users who have events."""
     labels = labels.dropna(how="all")
@@ -151,10 +181,15 @@ def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarr
 
 def _split_options(options: Mapping[str, Any]) -> tuple[Schema, GraphOptions]:
     check_keys(options, [*Schema.option_names(), *GraphOptions.model_fields], "option of prepare named")
-    lists = {key: [options[key]] for key in ("labels", "attributes", "missing") if isinstance(options.get(key), str)}
-    reading = {key: value for key, value in (dict(options) | lists).items() if key not in GraphOptions.model_fields}
+    reading = {key: value for key, value in _listed(options).items() if key not in GraphOptions.model_fields}
     shape = {key: value for key, value in options.items() if key in GraphOptions.model_fields}
     return validated(Schema, reading), validated(GraphOptions, shape)
+
+
+def _listed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """One name may stand for a list of one."""
+    single = [key for key in ("labels", "attributes", "missing") if isinstance(options.get(key), str)]
+    return dict(options) | {key: [options[key]] for key in single}
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -1,7 +1,6 @@
 """The estimator, and saving and loading it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -9,18 +8,16 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.options import validated
-from hetprof.prepared import Dataset, PathLike, active_labels
+from hetprof.prepared import Dataset, PathLike, active_labels, as_dataset
 from hetprof.request import Request
 from hetprof.run import Recipe, Run, encode_labels, fit_run
 from hetprof.tables import Source, read_labels
-from hetprof.tables.join import check_join
 from hetprof.training import distributed
 from hetprof.training.metrics import score_table
 from hetprof.training.summary import format_scores
@@ -35,7 +32,7 @@ class Profiler(BaseEstimator):
     """Learns user attributes from prepared data, and predicts them for known and new users.
 
     Wherever raw events are given, `items`, `locations` and `links` may be given by keyword too, and so may
-    `time_format`, `encoding` and `decimal` for files that are written otherwise than the first.
+    `map`, `time_format`, `encoding` and `decimal` for files that are written otherwise than the first.
     """
 
     def __init__(
@@ -71,8 +68,8 @@ class Profiler(BaseEstimator):
 
     def fit(self, data: Dataset, users: Source | None = None, *, checkpoints: PathLike | None = None) -> Self:
         """`users` replaces the data's labels. With a `checkpoints` folder, the same call continues a broken fit."""
-        recipe = self.recipe()
-        self.run_ = fit_run(recipe, with_labels(data, users), None if checkpoints is None else Path(checkpoints))
+        recipe, data = self.recipe(), as_dataset(data).with_labels(users)
+        self.run_ = fit_run(recipe, data, None if checkpoints is None else Path(checkpoints))
         logger.info("\n".join(filter(None, [self.run_.notes, *self.run_.verdicts()])))
         return self
 
@@ -192,17 +189,6 @@ def load(folder: PathLike, device: str = "auto") -> Profiler:
     profiler = Profiler(**run.recipe.model_dump()).set_params(device=device)
     profiler.run_ = run
     return profiler
-
-
-def with_labels(data: Dataset, users: Source | None) -> Dataset:
-    """The data, with the labels of another users table if one is given."""
-    if not isinstance(data, Dataset):
-        raise InputError(f"Prepared data is needed here, not a {type(data).__name__}. Call hetprof.prepare first.")
-    if users is None:
-        return data
-    labels = read_labels(users, data.schema)
-    check_join("users", pa.array(labels.index, pa.large_string()), data.behaviour.log.user_ids)
-    return replace(data, labels=labels)
 
 
 def _chunks(users: np.ndarray) -> list[np.ndarray]:

@@ -9,13 +9,11 @@ import pandas as pd
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import logger
-from hetprof.options import check_keys, validated
 from hetprof.prepared import Dataset
 from hetprof.run import Run
 from hetprof.tables import Schema, Source, read_request
 
 _TABLES = ("items", "locations", "links")
-_SPELLING = ("time_format", "encoding", "decimal")
 _FAR_LESS_ACTIVE = 0.5
 
 
@@ -28,12 +26,8 @@ class Request:
     @classmethod
     def of(cls, run: Run, data: Dataset | Source | None, inputs: dict[str, Any]) -> "Request":
         """`data` is prepared data, raw events with more tables in `inputs`, or None for the run's own users."""
-        check_keys(inputs, [*_TABLES, *_SPELLING], "argument named")
         tables = {name: inputs[name] for name in _TABLES if inputs.get(name) is not None}
-        graph, schema = run.graph, run.data.schema
-        if spelling := {name: inputs[name] for name in _SPELLING if inputs.get(name) is not None}:
-            schema = validated(Schema, schema.model_dump() | spelling)
-            schema.check()
+        graph, schema = run.graph, run.data.schema_for({k: v for k, v in inputs.items() if k not in _TABLES})
         if data is None or isinstance(data, Dataset):
             for name in tables:
                 raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")

@@ -27,6 +27,7 @@ def predict(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -49,6 +50,7 @@ def embed(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -72,6 +74,7 @@ def evaluate(
     locations: o.Locations = None,
     links: o.Links = None,
     users: o.Users = None,
+    mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -100,6 +103,7 @@ def explain(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
@@ -146,15 +150,15 @@ def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -
     """The run, and the arguments that name the request's input."""
     import hetprof
     from hetprof.cli import folders
-    from hetprof.cli.config import given
+    from hetprof.cli.config import given, pairs
 
-    flags = given(**flags)
+    flags = given(map=pairs(flags.pop("mapping"), "--map") or None, **flags)
     if data and "events" in flags:
         raise InputError("Give --data or --events, not both.")
     if out:
         folders.check_output(out, [flags.get(name) for name in ("events", "users", *_TABLES)])
     profiler = hetprof.load(folders.run_folder(run), flags.get("device", "auto"))
-    inputs = {name: flags[name] for name in (*_TABLES, "time_format", "encoding", "decimal") if name in flags}
+    inputs = {name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal") if name in flags}
     return profiler, inputs | {"data": hetprof.Dataset.load(data) if data else flags.get("events")}
 
 

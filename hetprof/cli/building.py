@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -34,7 +34,7 @@ def demo(
     data.save(example)
     profiler = hetprof.Profiler()
     run = folders.start_run(None, profiler.model, resume=False, overwrite=False, runs=out / folders.RUNS)
-    _fit_into(run, profiler, data, None)
+    _fit_into(run, profiler, data)
     write_table(profiler.predict_chunks(), run / "predictions.csv")
     logger.info(f"Wrote {run / 'predictions.csv'}.\nOpen the report: {profiler.report(run / 'report.html')}")
 
@@ -45,16 +45,12 @@ def prepare(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
-    mapping: Annotated[
-        list[str] | None, Option("--map", metavar="STANDARD=YOURS", help="Your name for a column; repeatable.")
-    ] = None,
-    label: Annotated[list[str] | None, Option(metavar="COL", help="A label column; repeatable. [default: all]")] = None,
+    mapping: o.Map = None,
+    labels: o.Labels = None,
     attribute: Annotated[
         list[str] | None, Option(metavar="COL", help="An item column, or COL:number; repeatable. [default: all]")
     ] = None,
-    missing: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A value that means no label; repeatable.")
-    ] = None,
+    missing: o.Missing = None,
     timezone: Annotated[str | None, Option(metavar="TZ", help="The users' zone, for times that are instants.")] = None,
     source_timezone: Annotated[str | None, Option(metavar="TZ", help="The zone of times written without one.")] = None,
     session_gap: Annotated[str | None, Option(help="A longer pause starts a session. [default: 30m]")] = None,
@@ -74,7 +70,7 @@ def prepare(
 
     options = read_config(config, "prepare") | given(
         **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
-        **{"labels": label, "attributes": attribute, "missing": missing, "session_gap": session_gap},
+        **{"labels": labels, "attributes": attribute, "missing": missing, "session_gap": session_gap},
         **{"timezone": timezone, "source_timezone": source_timezone},
         **{"time_format": time_format, "encoding": encoding, "decimal": decimal},
     )
@@ -94,6 +90,11 @@ def fit(
     preset: o.Preset = None,
     targets: o.Targets = None,
     users: o.Users = None,
+    mapping: o.Map = None,
+    labels: o.Labels = None,
+    missing: o.Missing = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
     epochs: o.Epochs = None,
     test_size: Annotated[float | None, Option(help="The share of labelled users to test on. [default: 0.125]")] = None,
     balanced: Annotated[
@@ -111,7 +112,7 @@ def fit(
 
     Example: hetprof fit --model hgat --target gender --set width=32
     """
-    from hetprof import Dataset, Profiler, storage
+    from hetprof import Profiler, storage
     from hetprof.cli import folders
     from hetprof.cli.config import fit_parameters
     from hetprof.training import distributed
@@ -120,7 +121,8 @@ def fit(
     profiler = Profiler(
         **fit_parameters(config, assignments, **flags, seed=seed, device=device, balanced=balanced or None)
     )
-    recipe, prepared = profiler.recipe(), Dataset.load(folders.data_folder(data))
+    recipe = profiler.recipe()
+    prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
     if resume and out and not overwrite and storage.is_finished(out) and not (out / folders.CHECKPOINTS).exists():
         logger.info(f"{out} is finished already, so there is nothing to resume.")
         return
@@ -128,17 +130,26 @@ def fit(
         run = distributed.from_first_rank(
             lambda: folders.start_run(out, recipe.model, resume=resume, overwrite=overwrite)
         )
-        _fit_into(run, profiler, prepared, users)
+        _fit_into(run, profiler, prepared)
 
 
-def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", users: list[str] | None) -> None:
+def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | None, **spelling: Any) -> "Dataset":
+    from hetprof import Dataset
+    from hetprof.cli import folders
+    from hetprof.cli.config import given, pairs
+
+    spelling = given(map=pairs(mapping, "--map") or None, **spelling)
+    return Dataset.load(folders.data_folder(data)).with_labels(users or None, **spelling)
+
+
+def _fit_into(run: Path, profiler: "Profiler", data: "Dataset") -> None:
     from hetprof.cli import folders
     from hetprof.training import distributed
     from hetprof.training.summary import format_scores
 
     writes = distributed.rank() == 0
     try:
-        profiler.fit(data, users or None, checkpoints=run / folders.CHECKPOINTS)
+        profiler.fit(data, checkpoints=run / folders.CHECKPOINTS)
     except InputError:
         if writes:
             folders.release_if_unused(run)
@@ -162,6 +173,11 @@ def compare(
     preset: o.Preset = None,
     targets: o.Targets = None,
     users: o.Users = None,
+    mapping: o.Map = None,
+    labels: o.Labels = None,
+    missing: o.Missing = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
     epochs: o.Epochs = None,
     seed: o.Seed = None,
@@ -186,8 +202,8 @@ def compare(
         config, assignments, preset=preset, targets=targets, epochs=epochs, seed=seed, device=device
     )
     named = parameters.pop("model", None)
-    prepared = hetprof.Dataset.load(folders.data_folder(data))
-    table = hetprof.compare(prepared, models or (named and [named]), users=users or None, folds=folds, **parameters)
+    prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
+    table = hetprof.compare(prepared, models or (named and [named]), folds=folds, **parameters)
     print(format_scores(table, "cross-validated"))
     if out:
         write_table([table], out)

@@ -15,6 +15,11 @@ Users = Annotated[list[str] | None, _table("user_id and label columns.")]
 Items = Annotated[list[str] | None, _table("item_id, title and attribute columns.")]
 Locations = Annotated[list[str] | None, _table("location_id, country, region, city, coordinates, timezone.")]
 Links = Annotated[list[str] | None, _table("user_id, other_user_id.")]
+Map = Annotated[list[str] | None, Option("--map", metavar="STANDARD=YOURS", help="Your name for a column; repeatable.")]
+Labels = Annotated[
+    list[str] | None, Option("--label", metavar="COL", help="A label column; repeatable. [default: all]")
+]
+Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="A value that means no label; repeatable.")]
 TimeFormat = Annotated[str | None, Option(help="strptime codes such as %d/%m/%Y, or unix or unix-ms.")]
 Encoding = Annotated[str | None, Option(help="Of text files, where it is not UTF-8.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ',', where a column is ambiguous.")]

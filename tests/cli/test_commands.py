@@ -63,6 +63,19 @@ def test_the_schema_is_replayed_for_a_file_spelt_otherwise(cli):
     pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), pd.read_csv("expected.csv"), atol=1e-5)
 
 
+def test_the_options_that_messages_name_work_for_later_files(prepared):
+    labels = rich_tables()["users"].assign(kind=["café", "thé", "?", "thé"] * 20).rename(columns={"user_id": "client"})
+    labels.to_csv("crm.csv", index=False, encoding="cp1252")
+    fit = ["fit", "--model", "linear", "--users", "crm.csv", "--label", "kind", "--missing", "?"]
+    assert "--encoding" in prepared(*fit, status=2).err
+    assert "--map" in prepared(*fit, "--encoding", "cp1252", status=2).err
+    prepared(*fit, "--encoding", "cp1252", "--map", "user_id=client")
+    Path("new.csv").write_text("visitor,item_id\nzoë,i001\n", encoding="utf-8")
+    prepared("predict", "--events", "new.csv", "--map", "user_id=visitor")
+    predicted = pd.read_csv("predictions.csv")
+    assert (list(predicted), predicted.user_id[0]) == (["user_id", "kind", "kind_proba_café", "kind_proba_thé"], "zoë")
+
+
 def test_predictions_are_safe_in_a_spreadsheet_and_join_back(cli):
     tables = {name: t.assign(user_id="=" + t.user_id) for name, t in planted(users=60).items() if name != "items"}
     hetprof.prepare(**tables).save("hetprof-data")
