@@ -18,7 +18,7 @@ class Shape:
     """An item's rank is a uniform draw to this power, so that a few are very popular."""
     locations: int = 0
     links: int = 0
-    labelled: int = 100_000
+    labelled: int = 20_000
     common_item: bool = False
     heavy_user_events: int = 0
     extension: str = "parquet"

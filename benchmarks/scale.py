@@ -2,7 +2,7 @@
 
     python -m benchmarks.scale [SHAPE...]
 
-A fit is one epoch over up to 100,000 labelled users, with validation, the baselines and saving.
+A fit is one epoch over a fifth of the users (20,000 at most), with validation, the baselines and saving.
 """
 
 import argparse
@@ -15,12 +15,12 @@ from benchmarks.logs import Shape, write_log
 from benchmarks.measuring import hetprof, markdown
 
 SHAPES = {
-    "1m": Shape(10_000, 1_000_000, 130_000, words=50_000),
+    "1m": Shape(10_000, 1_000_000, 130_000, words=50_000, labelled=2_000),
     "10m": Shape(100_000, 10_000_000, 1_300_000, words=50_000),
     "jd": Shape(100_000, 53_000_000, 6_900_000, words=200_000),
     "many-users": Shape(1_000_000, 3_000_000, 100_000),
     "common-item": Shape(100_000, 900_000, 100_000, common_item=True),
-    "heavy-user": Shape(10_000, 1_300_000, 100_000, heavy_user_events=1_000_000),
+    "heavy-user": Shape(10_000, 1_300_000, 100_000, heavy_user_events=1_000_000, labelled=2_000),
 }
 
 
