@@ -159,6 +159,7 @@ def prepare(
         logger.info("No input was given, so this uses the example data: The Complete Journey (84.51°, simulated).")
         return prepare(**example(), **options)
     tables = read_tables(events, users, items, locations, links, schema)
+    pa.default_memory_pool().release_unused()  # reading's buffers would add to the graph's peak
     graph = BehaviourGraph.build(tables.log, shape.neighbours, shape.word_dimensions)
     data = Dataset(graph, tables.labels, tables.schema, tables.rejected)
     logger.info(f"{data.schema.describe()}\n{data.summary()}")

@@ -12,6 +12,8 @@ from hetprof.graph.names import number
 from hetprof.graph.relation import Relation, offsets_of
 
 MAX_TITLE_WORDS = 64
+_TITLES_AT_ONCE = 500_000
+"""Splitting takes about a kilobyte per title."""
 _HAN = "\u3400-\u9fff\U00020000-\U0002ffff"
 _THAI_LAO_MYANMAR_KHMER = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
 _UNSPACED_RUN = re.compile(f"([{_HAN}]+)|([{_THAI_LAO_MYANMAR_KHMER}]+)|([^{_HAN}{_THAI_LAO_MYANMAR_KHMER}]+)")
@@ -22,6 +24,14 @@ Tokens = tuple[Relation, pa.Array]
 
 def words(titles: pa.Array) -> Tokens:
     """Lower-case words, in their order in each title."""
+    parts = [_words(titles[start : start + _TITLES_AT_ONCE]) for start in range(0, len(titles) + 1, _TITLES_AT_ONCE)]
+    numbers, names = number(pa.concat_arrays([own_names for _, own_names in parts]))
+    shares = np.split(numbers, np.cumsum([len(own_names) for _, own_names in parts])[:-1])
+    renumbered = [own.renumber(share[own.sources], len(names)) for (own, _), share in zip(parts, shares, strict=True)]
+    return Relation.stack(renumbered), names
+
+
+def _words(titles: pa.Array) -> Tokens:
     # Each stage sees only the distinct pieces of the one before, so the slow ones run on little text.
     tokens = _split(titles, pc.utf8_split_whitespace)
     for stage in (_split_at_punctuation, _segment):

@@ -35,6 +35,12 @@ def test_words_in_any_script(title, expected):
     assert names.take(relation.sources).to_pylist() == expected
 
 
+def test_titles_that_are_split_in_parts_share_one_vocabulary(monkeypatch):
+    monkeypatch.setattr(tokens, "_TITLES_AT_ONCE", 2)
+    relation, names = tokens.words(pa.array(["c b", "b", "a c", ""], pa.large_string()))
+    assert (lists(relation), names.to_pylist()) == ([[2, 1], [1], [0, 2], []], ["a", "b", "c"])
+
+
 def test_find():
     known = pa.array(["007", "7", "b", "é"], pa.large_string())
     assert find(pa.array(["é", "", "7", "zz", "007", "a"]), known).tolist() == [3, -1, 1, -1, 0, -1]
