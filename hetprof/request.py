@@ -71,7 +71,11 @@ class Request:
         if parts := [f"{share:.1%} of {what}" for what, share in shares.items() if share]:
             words = f", with {len(graph.items.unseen_words):,} new title words" if graph.items.unseen_words else ""
             logger.info(f"{' and '.join(parts)} that the model has never seen{words}.")
-        if blank := np.count_nonzero(graph.user_items.degrees[self.users] == 0):
+        if blank := np.count_nonzero(~graph.has_known_item[self.users]):
             logger.warning(f"{blank:,} of {len(self.users):,} users have no item that the model knows anything about.")
+        if log.links is not None and run.graph.log.links is None:
+            logger.warning(
+                "The links are not used: the run was prepared without any, so it finds similar users itself."
+            )
         if types := [name for name in log.event_types if name not in run.graph.log.event_types]:
             logger.warning(f"The model has never seen the event type {types[0]!r}, and takes it for its commonest one.")

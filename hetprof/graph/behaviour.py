@@ -101,9 +101,17 @@ class BehaviourGraph:
         pairs = (events if chosen is None else events.keep(chosen)).summed()
         pairs = replace(pairs, weights=np.log2(1 + pairs.edge_weights / np.float32(self.typical_weight)))
         telling = pairs.edge_weights > 0
-        if self.adapted_to:
-            telling &= self.items.has_tokens()[pairs.sources]
         return pairs if telling.all() else pairs.keep(telling)
+
+    @cached_property
+    def has_known_item(self) -> np.ndarray:
+        """For each user. Items of which nothing is known stay in the graph, as they dilute a history in training too."""
+        known = (
+            self.user_items.keep(self.items.has_tokens()[self.user_items.sources])
+            if self.adapted_to
+            else self.user_items
+        )
+        return known.degrees > 0
 
     @cached_property
     def user_sessions(self) -> Relation:

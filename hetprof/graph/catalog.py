@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.errors import InputError
 from hetprof.graph import tokens
 from hetprof.graph.names import find, number
 from hetprof.graph.relation import Relation, offsets_of
@@ -71,7 +72,9 @@ class Catalog:
     @cached_property
     def reference_numbers(self) -> np.ndarray:
         """Each thing's number in the reference catalogue, or -1."""
-        return np.append(-1, self.id.tokens.sources)[self.id.cells]
+        of_cell = np.full(self.id.tokens.num_targets, -1)
+        of_cell[self.id.tokens.degrees > 0] = self.id.tokens.sources
+        return of_cell[self.id.cells]
 
     def adapt(self, table: pa.Table, used: np.ndarray) -> "Catalog":
         """A request's things in this catalogue's tokens. The request describes only what is not described here."""
@@ -83,6 +86,9 @@ class Catalog:
             cells, distinct = pd.factorize(np.append(0, stored))
             cells, relation = cells[1:], field.tokens.select(distinct)
             described = name in table.column_names[1:]
+            if described and pa.types.is_floating(table[name].type) != (field.bins is not None):
+                kind = "category" if field.bins is None else "number"
+                raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {name}:{kind}.")
             if described and len(blank := np.flatnonzero((stored == 0) & used)):
                 new_cells, new, names = _read_cells(name, table[name].take(blank).combine_chunks(), field.bins)
                 numbers = find(names, field.names) if field.bins is None else np.arange(len(names))

@@ -63,7 +63,7 @@ class Model(ABC):
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Whether the model has anything to go on for each user. The others get the prior."""
-        return graph.user_items.degrees[users] > 0
+        return graph.has_known_item[users]
 
     def describe(self) -> str:
         """What the model chose for itself, in a sentence or two."""

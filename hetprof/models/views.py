@@ -86,9 +86,11 @@ class View:
 
     def _tokens(self, graph: BehaviourGraph, items: Relation) -> Bag:
         field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS)
-        # An id counts by its events; a word or an attribute, by its items.
-        counts = np.exp2(items.edge_weights) - 1 if field is graph.items.id else None
-        cells = Relation(items.offsets, field.cells[items.sources], 0, counts).to_block()
+        if field is graph.items.id:  # an id counts by its events; a word or an attribute, by its items
+            own = replace(items, weights=np.exp2(items.edge_weights) - 1).to_block()
+            known = graph.items.reference_numbers[own.source_ids]
+            return own, np.where(known < 0, graph.items.id.tokens.num_sources + own.source_ids, known)
+        cells = Relation(items.offsets, field.cells[items.sources], 0).to_block()
         tokens = field.tokens.select(cells.source_ids)
         if self.kind == "phrases":
             following = np.append(tokens.sources[1:], 0).astype(np.int64)[: len(tokens.sources)]

@@ -21,7 +21,7 @@ def is_test(user_ids: Iterable[str], seed: int, size: float) -> np.ndarray:
 def is_validation(user_ids: Iterable[str], strata: np.ndarray, seed: int, size: float) -> np.ndarray:
     """Every so-many-th user along the labels, so that each class is represented in proportion."""
     order = np.lexsort((lottery(user_ids, seed, "validation"), *strata.T[::-1]))
-    size = min(size, MAX_VALIDATION_USERS / len(order))
+    size = min(max(size, 1 / len(order)), MAX_VALIDATION_USERS / len(order))
     chosen = np.empty(len(order), bool)
     chosen[order] = np.diff(np.floor(np.arange(len(order) + 1) * size + 0.5)) > 0
     return chosen

@@ -47,6 +47,16 @@ def test_removing_top_evidence_moves_the_prediction_more_than_random_evidence(mo
     assert top > 3 * random
 
 
+def test_effects_are_exact_for_a_new_user_with_unseen_items():
+    profiler, events = (
+        fitted("items", "hgat"),
+        pd.DataFrame({"user_id": "new", "item_id": ["a", "i001", "i050", "i120"]}),
+    )
+    row = profiler.explain("new", events, top=100).query("value == 'i050'").iloc[0]
+    without = profiler.predict(events[events.item_id != "i050"])[f"group_proba_{row.prediction}"][0]
+    assert row.effect == pytest.approx(row.probability - without, rel=0.01)
+
+
 def test_a_long_history_is_searched_by_groups(monkeypatch):
     monkeypatch.setattr(explain, "_EVENTS_PER_KIND", 1)
     events = pd.DataFrame({"user_id": "new", "item_id": [f"i{n:03}" for n in [2, 2, 2, *range(10, 200)]]})

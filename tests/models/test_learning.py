@@ -89,3 +89,15 @@ def test_a_user_with_friends_and_no_items_is_predicted_from_the_friends():
     data = hetprof.prepare(**tables | {"events": events}, word_dimensions=8)
     predicted = hetprof.Profiler("hgat", "group", epochs=8, settings={"refit": False}).fit(data).predict()
     assert (predicted.group[:10] == tables["users"].group[:10]).mean() >= 0.9
+
+
+@pytest.mark.parametrize("model", ["hgat", "calendar", "linear", "ridge-stack"])
+def test_an_unseen_item_counts_as_one_that_nobody_else_had(model):
+    tables = planted("words", users=100)
+    tables["events"].loc[1::3, "item_id"] = np.where(np.repeat(tables["users"].group, 8) == "a", "i000", "i001")
+    profiler = hetprof.Profiler(model, "spend", epochs=3).fit(hetprof.prepare(tables["events"], tables["users"]))
+    user = profiler.run.data.user_ids[profiler.run.held_out.users[0]]
+    own = tables["events"][tables["events"].user_id == user]
+    renamed = own.assign(item_id=own.item_id.where(own.item_id < "i200", "new" + own.item_id))
+    assert (renamed.item_id != own.item_id).any()
+    pd.testing.assert_frame_equal(profiler.predict(renamed), profiler.predict(own), rtol=1e-5)
