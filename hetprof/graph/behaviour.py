@@ -105,7 +105,7 @@ class BehaviourGraph:
 
     @cached_property
     def has_known_item(self) -> np.ndarray:
-        """For each user. Items of which nothing is known stay in the graph, as they dilute a history in training too."""
+        """For each user. Unknown items stay in the graph, since rare ones dilute a history in training too."""
         known = (
             self.user_items.keep(self.items.has_tokens()[self.user_items.sources])
             if self.adapted_to
