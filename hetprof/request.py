@@ -58,7 +58,7 @@ class Request:
         if len(new) and np.median(new) < _FAR_LESS_ACTIVE * labelled:
             logger.warning(
                 f"The users that the model did not learn from ({len(new):,} here) are far less active than those it "
-                f"did: a median of {np.median(new):,.0f} events against {labelled:,.0f}. The test scores flatter them."
+                f"did: median events {np.median(new):,.0f} against {labelled:,.0f}. The test scores flatter them."
             )
 
     def _warn_of_unseen(self, run: Run) -> None:

@@ -63,7 +63,7 @@ def test_predict_says_what_is_unseen_and_who_is_less_active(capsys):
     profiler.predict(events)
     messages = capsys.readouterr().err
     assert "25.0% of events are of items that the model has never seen" in messages
-    assert "a median of 4 events against 24" in messages
+    assert "median events 4 against 24" in messages
     profiler.predict()
     assert capsys.readouterr().err == ""
 

@@ -8,7 +8,7 @@ import pandas as pd
 from hetprof.insight.groups import unlabelled_activity
 from hetprof.insight.runs import MIN_USERS, Evaluation
 from hetprof.run import Run
-from hetprof.training.metrics import headline, verdicts
+from hetprof.training.metrics import FEWEST_TO_JUDGE, headline, verdicts
 from hetprof.training.targets import Target
 
 _FEW_USERS = 200
@@ -63,6 +63,8 @@ def cautions(run: Run) -> list[str]:
 
 
 def _grade(own: pd.Series, guess: pd.Series) -> tuple[str, str]:
+    if own.users < FEWEST_TO_JUDGE:
+        return "unsure", "Too few held-out users to tell"
     if own.lead_over_majority_low > 0:
         if own.get("accuracy", np.nan) <= guess.get("accuracy", np.nan):
             return "unsure", "Beats guessing at ranking, not at labelling"

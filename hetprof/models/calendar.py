@@ -34,9 +34,9 @@ class Calendar(NeuralModel):
             )
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        for name in self._wanted_units():
-            if name not in self._units(graph):
-                logger.info(f"{self.name} leaves out the unit {name!r}, which does not vary in this log.")
+        used = self._units(graph)
+        if constant := [name for name in self._wanted_units() if name not in used]:
+            logger.info(f"{self.name} leaves out the units that do not vary in this log: {', '.join(constant)}.")
         return super().fit(graph, labels, job)
 
     def build(self, graph: BehaviourGraph) -> Network:

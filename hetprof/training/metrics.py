@@ -10,6 +10,8 @@ import pandas as pd
 from hetprof.training.targets import Target
 
 BASELINES = ("majority", "linear")
+FEWEST_TO_JUDGE = 10
+"""Resampling fewer users gives intervals that are far too narrow."""
 _RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLING_BUDGET = 1_000, 200, 20_000_000
 
 Statistic = Callable[[np.ndarray], np.ndarray]
@@ -67,7 +69,7 @@ def verdicts(table: pd.DataFrame, model: str | None) -> list[str]:
 
 def _verdict(row: pd.Series) -> str:
     metric, label = ("auc", "AUC") if pd.notna(row.get("accuracy")) else ("r2", "R²")
-    if pd.isna(row[metric]):
+    if pd.isna(row[metric]) or row.users < FEWEST_TO_JUDGE:
         return f"{row.target}: too few held-out users ({row.users}) to tell how good {row.model} is."
     text = f"{row.target}: {row.model} reaches {label} {interval(row, metric)} on {row.users:,} held-out users."
     for baseline, name in zip(BASELINES, ("guessing", "the linear baseline"), strict=True):

@@ -48,7 +48,7 @@ def test_a_log_of_dates_without_locations(model, expected, capsys):
     tables = planted("items", users=60)
     events = tables["events"].drop(columns="location_id").assign(timestamp=lambda e: e.timestamp.dt.floor("D"))
     assert patterns_of(quick(model, hetprof.prepare(events, tables["users"]))) == expected
-    assert "leaves out the unit 'hour'" in capsys.readouterr().err
+    assert "do not vary in this log: hour, place." in capsys.readouterr().err
 
 
 def test_timestamps_are_needed_to_fit_and_to_predict():

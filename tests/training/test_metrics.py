@@ -56,6 +56,12 @@ def test_verdicts_say_when_a_baseline_is_not_beaten():
     assert "It does not beat the linear baseline" in verdict
 
 
+def test_a_handful_of_users_earns_no_verdict():
+    truth = np.array([0, 1, 0, 1, 1])
+    results = {"m": [outcome(np.eye(2)[truth])], "majority": [outcome(np.full((5, 2), 0.5))]}
+    assert "too few held-out users (5)" in verdicts(score_table(results, truth[:, None].astype(float)), "m")[0]
+
+
 def test_rescaling_mends_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(6000, 3))
