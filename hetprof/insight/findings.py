@@ -30,7 +30,7 @@ def finding(run: Run, target: Target) -> Finding:
         return Finding("unsure", "Not scored", "No held-out user has this label.")
     scores, model = rows.set_index("model"), run.recipe.model
     own, detail = scores.loc[model], verdicts(rows, model)[0].removeprefix(f"{target.name}: ")
-    if pd.isna(own[headline(target)]):
+    if pd.isna(own[headline(target)]) or own.users < FEWEST_TO_JUDGE:
         return Finding("unsure", "Too few held-out users to tell", detail=detail)
     if model == "majority":
         return Finding("poor", "This model only guesses", "It gives every user the same answer.", detail)
@@ -63,8 +63,6 @@ def cautions(run: Run) -> list[str]:
 
 
 def _grade(own: pd.Series, guess: pd.Series) -> tuple[str, str]:
-    if own.users < FEWEST_TO_JUDGE:
-        return "unsure", "Too few held-out users to tell"
     if own.lead_over_majority_low > 0:
         if own.get("accuracy", np.nan) <= guess.get("accuracy", np.nan):
             return "unsure", "Beats guessing at ranking, not at labelling"
