@@ -31,7 +31,7 @@ def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
     summary = cli("prepare", *write_tables(rich_tables(), tmp_path))
     assert "90 users" in summary.err and summary.out == ""
     assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2).out
-    cli("fit", "--model", "calendar", "--epochs", 2, "--target", "group")
+    cli("fit", "--model", "calendar", "--epochs", 2, "--target", "group", "--test-size", 0.3)
     assert "002-calendar" in cli("predict").err
     cli("predict", "--events", "events.csv", "--out", "again.jsonl")
     predicted = pd.read_csv("predictions.csv")
