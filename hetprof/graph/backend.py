@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from importlib.metadata import version
 from types import ModuleType
 
@@ -11,6 +12,7 @@ if version("dgl").startswith("2.1.") and "dgl" not in sys.modules:
     # The only wheel for Python 3.12 loads GraphBolt, which was built for torch 2.2 and which hetprof never uses.
     sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")
 
-import dgl
+with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # its docstrings, where not yet compiled
+    import dgl
 
 __all__ = ["dgl"]
