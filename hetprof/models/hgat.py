@@ -99,11 +99,16 @@ class HGATNetwork(Network):
         """From the sources' vectors at this level to the targets' at the next."""
         if self.gates is not None:
             return h[: block.num_targets] + self.gates[level] * F.elu(self.layers[level](block, h))
-        h = self.layers[level](block, F.dropout(h, self.settings.dropout, self.training))
+        h = self.layers[level](block, self._drop(h))
         return F.elu(h) if level + 1 < len(self.layers) else h
 
+    def _drop(self, h: Tensor) -> Tensor:
+        """Dropout. Uniform draws are several times as quick on a CPU as torch's Bernoulli ones."""
+        rate = self.settings.dropout
+        return h * torch.rand_like(h).ge_(rate).div_(1 - rate) if self.training and rate else h
+
     def _output(self, h: Tensor) -> Tensor:
-        return self.head(F.dropout(h, self.settings.dropout, self.training)) if self.head else h
+        return self.head(self._drop(h)) if self.head else h
 
     @torch.no_grad()
     def evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:

@@ -83,15 +83,21 @@ class UserEncoder(nn.Module, ABC):
     def tokens(self, mini: ItemGraph, name: str) -> tuple[AttentionPool, Tensor]:
         """The layer that pools a token block, and its sources' vectors."""
 
-    def items(self, mini: ItemGraph) -> Tensor:
+    def cells(self, mini: ItemGraph) -> Tensor:
         pooled = []
         for name, block in mini.tokens.items():
             pool, h = self.tokens(mini, name)
             pooled.append(pool(block, h))
-        return neighbour_sum(mini.cells, torch.cat(pooled), mini.cells.weights)
+        return torch.cat(pooled)
+
+    def items(self, mini: ItemGraph) -> tuple[Relation, Tensor]:
+        """The edges of `mini.items`, and their sources' vectors."""
+        if mini.cells.weights is None:  # an item is its one cell, so the edges can start there
+            return mini.items.renumber(mini.cells.sources[mini.items.sources], mini.cells.num_sources), self.cells(mini)
+        return mini.items, neighbour_sum(mini.cells, self.cells(mini), mini.cells.weights)
 
     def forward(self, mini: ItemGraph) -> Tensor:
-        h = self.item_pool(mini.items, self.items(mini))
+        h = self.item_pool(*self.items(mini))
         if mini.scale is not None:
             h = h * as_values(mini.scale, h)[:, None]
         if self.by_type is None:
@@ -102,7 +108,7 @@ class UserEncoder(nn.Module, ABC):
     def attention(self, graph: BehaviourGraph, user: int) -> Attention:
         """Each item's share of the user's attention, and each word's, summed over the titles that hold it."""
         mini = self.sample(graph, np.array([user]), None)
-        on_edges = self.item_pool.attention(mini.items, self.items(mini)).cpu().numpy()
+        on_edges = self.item_pool.attention(*self.items(mini)).cpu().numpy()
         on_items = np.bincount(mini.items.sources, on_edges / max(on_edges.sum(), 1), mini.items.num_sources)
         shares = {("item_id", item): share for item, share in zip(mini.items.source_ids, on_items, strict=True)}
         if words := mini.tokens.get(TITLE):

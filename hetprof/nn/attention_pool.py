@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from hetprof.graph.relation import Relation
-from hetprof.nn.dense import Dense
+from hetprof.nn.dense import Dense, tanh_scores
 from hetprof.nn.primitives import pooling_weights, softmax_pool
 
 
@@ -31,4 +31,4 @@ class AttentionPool(nn.Module):
     def _scores(self, h: Tensor) -> Tensor | None:
         if not (self.project and self.context):
             return None
-        return self.project(h).tanh_() @ self.context.weight[0]
+        return tanh_scores(h, self.project, self.context.weight[0])

@@ -39,6 +39,33 @@ class Dense(nn.Linear):
         return super().forward(input)
 
 
+def tanh_scores(x: Tensor, layer: Dense, context: Tensor) -> Tensor:
+    """cᵀ tanh(W x + b) for each row."""
+    if layer.training and _HAS_BFLOAT16 and _is_wide(x, layer.out_features):
+        return _RoughTanhScores.apply(x, layer.weight, layer.bias, context)
+    return layer(x).tanh_() @ context
+
+
+class _RoughTanhScores(torch.autograd.Function):
+    """The hidden layer stays in bfloat16 both ways, and c is applied to the small matrices, not to each row."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, context: Tensor) -> Tensor:
+        rows = _padded(x, torch.bfloat16)
+        hidden = torch.addmm(bias.bfloat16(), rows, weight.bfloat16().T).tanh_()
+        ctx.save_for_backward(rows, hidden, weight, context)
+        return torch.mv(hidden[: len(x)], context.bfloat16()).float()
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, Tensor]:
+        rows, hidden, weight, context = ctx.saved_tensors
+        column = _padded(grad[:, None], torch.bfloat16)
+        slope = torch.ops.aten.tanh_backward(column.expand_as(hidden), hidden)
+        scaled = (context[:, None] * weight).bfloat16()
+        grad_x = (slope @ scaled)[: len(grad)].float() if ctx.needs_input_grad[0] else None
+        return grad_x, context[:, None] * (slope.T @ rows), context * slope.sum(0), (column.T @ hidden)[0].float()
+
+
 class _WideLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, rough: bool) -> Tensor:
