@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from hetprof.errors import InputError
 from hetprof.graph import tokens
 from hetprof.graph.names import find, number
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.graph.word_vectors import WordVectors
 from hetprof.storage import State
 
@@ -52,10 +52,8 @@ class Catalog:
     @classmethod
     def build(cls, table: pa.Table, owners: Relation, word_dimensions: int = 0) -> "Catalog":
         """`table` has the sorted ids first; `owners` is the relation thing -> user, without repeats."""
-        ids = table.column(0).combine_chunks()
-        own_id = Relation.of_choices(np.arange(-1, len(ids), dtype=np.int32), len(ids))
-        users = np.bincount(owners.sources, minlength=len(ids)).astype(np.int32)
-        fields = {table.column_names[0]: Field(np.arange(1, len(ids) + 1, dtype=np.int32), own_id, ids, users)}
+        users = np.bincount(owners.sources, minlength=len(table)).astype(np.int32)
+        fields = {table.column_names[0]: _id_field(table, users)}
         for name in sorted(table.column_names[1:]):
             column = table[name].combine_chunks()
             bins = _quantile_borders(column) if pa.types.is_floating(column.type) else None
@@ -113,11 +111,16 @@ class Catalog:
 
     @classmethod
     def restore(cls, state: State, table: pa.Table) -> "Catalog":
-        nobody = Relation(offsets_of(np.zeros(0, int)), np.zeros(0, int), len(table))
-        fields = {table.column_names[0]: replace(cls.build(table.select([0]), nobody).id, users=state["users"])}
+        fields = {table.column_names[0]: _id_field(table, state["users"])}
         for name, field in state["fields"].items():
             fields[name] = Field(**field | {"tokens": Relation.restore(field["tokens"])})
         return cls(fields, state["vectors"] and WordVectors(**state["vectors"]))
+
+
+def _id_field(table: pa.Table, users: np.ndarray) -> Field:
+    """Each thing has a cell of its own, whose one token is its id."""
+    own_id = Relation.of_choices(np.arange(-1, len(table), dtype=np.int32), len(table))
+    return Field(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
 
 
 def _read_cells(name: str, column: pa.Array, bins: np.ndarray | None) -> tuple[np.ndarray, Relation, pa.Array]:

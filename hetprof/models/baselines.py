@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, register
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import affordable, basic_views, fit_views, side_by_side
+from hetprof.models.views import affordable_labels, basic_views, fit_views, side_by_side
 from hetprof.storage import State
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels, Target
@@ -52,9 +52,8 @@ class Linear(LinearModel):
         return LogisticRegression(max_iter=300, warm_start=True)
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        kept = labels.held_out.copy()
-        kept[affordable(graph, labels.users, job.seed)] = True
-        self._labels, self._sampled = labels[kept], not kept.all()
+        self._labels = affordable_labels(graph, labels, job.seed)
+        self._sampled = len(self._labels.users) < len(labels.users)
         self.views, matrices = fit_views(basic_views(graph), graph, self._labels.users, job.seed)
         self._design = _Design(side_by_side(self.views, matrices, len(self._labels.users)))
         self._chosen, fits = [], []

@@ -11,7 +11,7 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.relation import Relation
 from hetprof.models.base import HeldOut, register
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import affordable, basic_views, extra_views, fit_views, side_by_side
+from hetprof.models.views import affordable_labels, basic_views, extra_views, fit_views, side_by_side
 from hetprof.nn.primitives import neighbour_sum
 from hetprof.training.calibration import Rescaling
 from hetprof.training.loop import Job
@@ -30,9 +30,7 @@ class RidgeStack(LinearModel):
     """Each view gets the penalty and the say that it earns. The result is still one linear model."""
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        kept = labels.held_out.copy()
-        kept[affordable(graph, labels.users, job.seed)] = True
-        labels = labels[kept]
+        labels = affordable_labels(graph, labels, job.seed)
         self.views, matrices = fit_views(basic_views(graph) + extra_views(graph), graph, labels.users, job.seed)
         joint = side_by_side(
             self.views,

@@ -12,6 +12,7 @@ from hetprof.graph.catalog import TITLE
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
 from hetprof.storage import State
+from hetprof.training.targets import Labels
 
 MAX_ITEMS = 2_000
 """A user's strongest items that count."""
@@ -133,12 +134,19 @@ def fit_views(
 ) -> tuple[list[View], list[sp.csr_array]]:
     """Fitted views that have features, and the learners' rows. Other users help to tell rare from common."""
     others = np.setdiff1d(np.arange(graph.num_users), learners)
-    population = np.concatenate([learners, others[affordable(graph, others, seed, MAX_ENTRIES // 4)]])
+    population = np.concatenate([learners, others[_affordable(graph, others, seed, MAX_ENTRIES // 4)]])
     fitted = [view.fit(graph, population, len(learners)) for view in views]
     return [view for view, rows in fitted if rows.shape[1]], [rows for _, rows in fitted if rows.shape[1]]
 
 
-def affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int = MAX_ENTRIES) -> np.ndarray:
+def affordable_labels(graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
+    """The validation users, and as many of the others as fit in a matrix."""
+    kept = labels.held_out.copy()
+    kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
+    return labels[kept]
+
+
+def _affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int) -> np.ndarray:
     """Positions in `users`: all of them, or as large a sample as fits in a matrix."""
     order = np.random.default_rng(seed).permutation(len(users))
     return np.sort(order[np.cumsum(_entries(graph, users[order])) <= entries])
