@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
 
-.PHONY: demo test install
+.PHONY: demo test test-floors install
 
 demo: install
 	$(BIN)/hetprof demo
@@ -13,6 +13,14 @@ test: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+
+# The tests, with the oldest release of each dependency that pyproject.toml allows. It downloads several GB.
+test-floors: VENV := $(or $(FLOORS_VENV),.venv-floors)
+test-floors:
+	$(MAKE) VENV=$(VENV) $(VENV)/bin/python
+	$(VENV)/bin/python tests/floors.py > $(VENV)/floors.txt
+	$(VENV)/bin/python -m pip install --quiet --constraint $(VENV)/floors.txt --editable ".[dev]"
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist loadfile
 
 install: $(VENV)/installed
 

@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hetprof.graphbolt import mask_graphbolt
+
 if TYPE_CHECKING:
     from hetprof import datasets
     from hetprof.comparison import compare
@@ -26,6 +28,8 @@ _HOMES = {
     "time_unit": "graph.time_units",
 }
 _MODULES = {"datasets": "datasets", "plots": "insight.plots"}
+
+mask_graphbolt()
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from hetprof.prepared import Dataset, as_dataset
 from hetprof.profiler import Profiler
 from hetprof.run import chosen_labels, learning_labels, train
 from hetprof.tables import Source
+from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed, splits
 from hetprof.training.loop import Job
 from hetprof.training.metrics import BASELINES, Outcome, score_table
@@ -35,6 +36,7 @@ def compare(
     """
     if folds < 2:
         raise InputError(f"folds must be 2 or more, not {folds}.")
+    use_one_thread_if_forked()
     data, shared = as_dataset(data).with_labels(users), Profiler(**parameters).recipe()
     graph = data.behaviour
     if not models:

@@ -21,9 +21,18 @@ def check_keys(given: Iterable[str], known: Iterable[str], kind: str) -> None:
             raise unknown(kind, str(key), known)
 
 
+def plain(value: Any) -> Any:
+    """With Python's own numbers and lists in the place of NumPy's and pandas', which JSON cannot hold."""
+    if isinstance(value, Mapping):
+        return {key: plain(child) for key, child in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(child) for child in value]
+    return plain(value.tolist()) if hasattr(value, "tolist") else value
+
+
 def validated(options: type[T], given: Mapping[str, Any]) -> T:
     try:
-        return options(**given)
+        return options(**plain(given))
     except ValidationError as error:
         problem = error.errors()[0]
         key = ".".join(map(str, problem["loc"]))

@@ -1,11 +1,9 @@
 """Prepared data: the graph, the labels beside it, and the schema that read them."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,18 +11,19 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import Field, PositiveInt
 
-from hetprof import storage
+from hetprof import migration, storage
 from hetprof.errors import InputError
+from hetprof.files import PathLike, as_path
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
 from hetprof.messages import logger
-from hetprof.options import Options, check_keys, validated
-from hetprof.storage import State
-from hetprof.tables import Schema, Source, read_labels, read_tables
+from hetprof.options import Options, check_keys, plain, validated
+from hetprof.storage import LargeTable, State
+from hetprof.tables import Schema, Source, read_tables, read_users, source_paths
+from hetprof.tables.events import events_of_sessions
 from hetprof.tables.join import check_join
 
-PathLike = str | os.PathLike[str]
 _SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal")
 
 
@@ -43,6 +42,10 @@ class Dataset:
     schema: Schema
     rejected: list[dict[str, Any]]
     """Rows that could not be used: `table`, `reason`, `count` and `example`."""
+    kept_events: LargeTable | None
+    """The events themselves. None where only the graph was stored."""
+    sources: list[str]
+    """The files that were read, which no output may replace."""
 
     @cached_property
     def graph(self) -> Any:
@@ -87,27 +90,43 @@ class Dataset:
     def _repr_html_(self) -> str:
         return f"<b>Dataset</b><pre>{escape(self.summary())}\n\n{escape(self.schema.describe())}</pre>"
 
+    @property
+    def events(self) -> pd.DataFrame:
+        """The usable rows of the events table, under the standard column names."""
+        return self.event_table().to_pandas()
+
+    def event_table(self) -> pa.Table:
+        return self.kept_events.read() if self.kept_events else events_of_sessions(self.behaviour.log, self.schema)
+
     def save(self, folder: PathLike) -> None:
         """Replaces earlier prepared data there, and nothing else."""
-        storage.save(Path(folder), "data", self.state(), overwrite=True)
+        storage.save(as_path(folder), "data", self.state(), overwrite=True)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Dataset":
-        return cls.restore(storage.load(Path(folder), "data"))
+        return cls.restore(migration.current_data(storage.load(as_path(folder), "data")))
 
     def state(self) -> State:
         columns = [self.labels.index, *(column for _, column in self.labels.items())]
         return {
             "graph": self.behaviour.state(),
+            "events": self.kept_events,
             "labels": pa.table([pa.array(c, pa.large_string()) for c in columns], ["user_id", *self.labels.columns]),
             "schema": self.schema.model_dump(mode="json"),
             "rejected": self.rejected,
+            "sources": self.sources,
         }
 
     @classmethod
     def restore(cls, state: State) -> "Dataset":
-        labels = state["labels"].to_pandas().set_index("user_id")
-        return cls(BehaviourGraph.restore(state["graph"]), labels, Schema(**state["schema"]), state["rejected"])
+        return cls(
+            behaviour=BehaviourGraph.restore(state["graph"]),
+            labels=state["labels"].to_pandas().set_index("user_id"),
+            schema=Schema(**state["schema"]),
+            rejected=state["rejected"],
+            kept_events=state["events"],
+            sources=state["sources"],
+        )
 
     def schema_for(self, spelling: Mapping[str, Any]) -> Schema:
         """The schema for a later file that is written otherwise than the first."""
@@ -127,9 +146,15 @@ class Dataset:
                 raise InputError(f"The option {name!r} says how to read a users table, so it goes with --users.")
             return self
         schema = self.schema_for(spelling)
-        labels = read_labels(users, schema, schema.labels if spelling.get("labels") else None)
-        check_join("users", pa.array(labels.index, pa.large_string()), self.behaviour.log.user_ids)
-        return replace(self, labels=labels, schema=self.schema.model_copy(update={"missing": schema.missing}))
+        table = read_users(users, schema, schema.labels if plain(spelling.get("labels")) else None)
+        check_join("users", pa.array(table.labels.index, pa.large_string()), self.behaviour.log.user_ids)
+        changes = {
+            "missing": schema.missing,
+            "id_type": table.id_type or schema.id_type,
+            "label_types": table.label_types,
+        }
+        sources = [*self.sources, *_files_of(users)]
+        return replace(self, labels=table.labels, schema=self.schema.model_copy(update=changes), sources=sources)
 
     def has_same_log(self, other: "Dataset") -> bool:
         ours, theirs = self.behaviour.log, other.behaviour.log
@@ -161,7 +186,8 @@ def prepare(
     tables = read_tables(events, users, items, locations, links, schema)
     pa.default_memory_pool().release_unused()  # reading's buffers would add to the graph's peak
     graph = BehaviourGraph.build(tables.log, shape.neighbours, shape.word_dimensions)
-    data = Dataset(graph, tables.labels, tables.schema, tables.rejected)
+    sources = _files_of(events, users, items, locations, links)
+    data = Dataset(graph, tables.labels, tables.schema, tables.rejected, LargeTable(tables.events), sources)
     logger.info(f"{data.schema.describe()}\n{data.summary()}")
     return data
 
@@ -178,6 +204,10 @@ def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarr
     users = find(pa.array(labels.index, pa.large_string()), graph.log.user_ids)
     active = (users >= 0) & (graph.event_counts[users] > 0)
     return users[active], labels[active]
+
+
+def _files_of(*tables: Source | None) -> list[str]:
+    return sorted({str(path.resolve()) for table in tables for path in source_paths(table)})
 
 
 def _split_options(options: Mapping[str, Any]) -> tuple[Schema, GraphOptions]:

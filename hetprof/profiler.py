@@ -12,12 +12,16 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from hetprof.errors import InputError
+from hetprof.files import PathLike, as_path
+from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
 from hetprof.options import validated
-from hetprof.prepared import Dataset, PathLike, active_labels, as_dataset
+from hetprof.predictions import prediction_table
+from hetprof.prepared import Dataset, active_labels, as_dataset
 from hetprof.request import Request
 from hetprof.run import Recipe, Run, encode_labels, fit_run
-from hetprof.tables import Source, read_labels
+from hetprof.tables import Source, read_users
+from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed
 from hetprof.training.metrics import score_table
 from hetprof.training.summary import format_scores
@@ -68,8 +72,9 @@ class Profiler(BaseEstimator):
 
     def fit(self, data: Dataset, users: Source | None = None, *, checkpoints: PathLike | None = None) -> Self:
         """`users` replaces the data's labels. With a `checkpoints` folder, the same call continues a broken fit."""
+        use_one_thread_if_forked()
         recipe, data = self.recipe(), as_dataset(data).with_labels(users)
-        self.run_ = fit_run(recipe, data, None if checkpoints is None else Path(checkpoints))
+        self.run_ = fit_run(recipe, data, None if checkpoints is None else as_path(checkpoints))
         logger.info("\n".join(filter(None, [self.run_.notes, *self.run_.verdicts()])))
         return self
 
@@ -105,7 +110,8 @@ class Profiler(BaseEstimator):
         request.warn_of_differences(self.run)
         for users in _chunks(request.users):
             scores = distributed.sharded(partial(predictor.scores, request.graph), users)
-            yield predictor.table(request.user_ids(users), scores, min_confidence)
+            outcomes = predictor.outcomes(scores)
+            yield prediction_table(request.user_ids(users), outcomes, request.schema.label_types, min_confidence)
 
     def embed(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> pd.DataFrame:
         """A row per user: `user_id`, `embedding_0`, ...; with `patterns`, each calendar pattern's columns too."""
@@ -137,7 +143,7 @@ class Profiler(BaseEstimator):
         run, request = self.run, self._request(data, inputs)
         labels = (data if isinstance(data, Dataset) else run.data).labels
         if users is not None:
-            labels = read_labels(users, request.schema)
+            labels = read_users(users, request.schema).labels
         elif labels.columns.empty:
             labels = run.data.labels
         numbers, labels = active_labels(request.graph, labels)
@@ -149,6 +155,7 @@ class Profiler(BaseEstimator):
             return run.metrics
         if not new.all():
             logger.info(f"{(~new).sum():,} users whose labels the model learned from are left out.")
+        check_for_leaks(request.graph, numbers, labels.filter([t.name for t in run.predictor.targets]), request.schema)
         values = encode_labels(run.predictor.targets, labels[new])
         if np.isnan(values).all():
             raise InputError("None of these users has a label that the model knows.")
@@ -165,13 +172,14 @@ class Profiler(BaseEstimator):
         """Write the self-contained HTML report. `group_by` names label columns, or columns of `users`."""
         from hetprof.insight.report import write_report
 
-        return write_report(self.run, Path(path), group_by, users)
+        return write_report(self.run, as_path(path), group_by, users)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
         if distributed.rank() == 0:
-            self.run.save(Path(folder), overwrite=overwrite)
+            self.run.save(as_path(folder), overwrite=overwrite)
 
     def _request(self, data: Histories, inputs: dict[str, Any]) -> Request:
+        use_one_thread_if_forked()
         self.run.predictor.model.to(distributed.pick_device(self.device))
         return Request.of(self.run, data, inputs)
 
@@ -185,7 +193,8 @@ class Profiler(BaseEstimator):
 
 def load(folder: PathLike, device: str = "auto") -> Profiler:
     """A fitted `Profiler` from a run folder."""
-    run = Run.load(Path(folder))
+    use_one_thread_if_forked()
+    run = Run.load(as_path(folder))
     profiler = Profiler(**run.recipe.model_dump()).set_params(device=device)
     profiler.run_ = run
     return profiler

@@ -1,17 +1,22 @@
 """The users that a prediction is asked for, in a run's vocabularies."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.names import find
 from hetprof.messages import logger
 from hetprof.prepared import Dataset
+from hetprof.reliance import check_needed_columns
 from hetprof.run import Run
-from hetprof.tables import Schema, Source, read_request
+from hetprof.tables import Schema, Source, read_request, reread
+from hetprof.tables.given_types import in_type
 
 _TABLES = ("items", "locations", "links")
 _FAR_LESS_ACTIVE = 0.5
@@ -22,26 +27,33 @@ class Request:
     graph: BehaviourGraph
     users: np.ndarray
     schema: Schema
+    id_type: str | None
 
     @classmethod
     def of(cls, run: Run, data: Dataset | Source | None, inputs: dict[str, Any]) -> "Request":
         """`data` is prepared data, raw events with more tables in `inputs`, or None for the run's own users."""
         tables = {name: inputs[name] for name in _TABLES if inputs.get(name) is not None}
-        graph, schema = run.graph, run.data.schema_for({k: v for k, v in inputs.items() if k not in _TABLES})
+        schema = run.data.schema_for({name: value for name, value in inputs.items() if name not in _TABLES})
         if data is None or isinstance(data, Dataset):
             for name in tables:
                 raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")
-            if data is not None and not data.has_same_log(run.data):
-                graph = graph.adapt(data.behaviour.log)
-            users = np.arange(graph.num_users)
+            if data is None or data.has_same_log(run.data):
+                return cls(run.graph, np.arange(run.graph.num_users), schema, schema.id_type)
+            later = reread(data.behaviour.log, data.event_table, data.schema, schema=schema, first=run.graph.log)
         else:
-            graph = graph.adapt(read_request(data, **tables, schema=schema, known_locations=graph.log.locations))
-            users = np.flatnonzero(graph.event_counts)  # the others are only named in links
+            later = read_request(data, **tables, schema=schema, first=run.graph.log)
+        graph = run.graph.adapt(later.log)
         run.predictor.model.check(graph)
-        return cls(graph, users, schema)
+        check_needed_columns(run, graph, later.lacking)
+        return cls(graph, find(later.user_ids, graph.log.user_ids), schema, later.id_type)
 
     def user_ids(self, users: np.ndarray) -> pd.Series:
-        return self.graph.log.user_ids.take(users).to_pandas()
+        """In the type that they were given in."""
+        return self._typed_ids.take(users).to_pandas()
+
+    @cached_property
+    def _typed_ids(self) -> pa.Array:
+        return in_type(self.graph.log.user_ids, self.id_type)
 
     def is_new(self, run: Run) -> np.ndarray:
         """For each of the graph's users, whether the model was made without their labels."""
@@ -65,7 +77,7 @@ class Request:
         graph, log = self.graph, self.graph.log
         known = graph.items.reference_numbers
         unseen = ((known < 0) | (graph.items.id.users[known] == 0))[log.event_item]
-        shares = {"events are of items": unseen.mean()}
+        shares = {"events are of items": unseen.mean() if len(unseen) else 0}
         if len(located := log.session_location[log.session_location >= 0]):
             shares["sessions are at locations"] = (graph.locations.reference_numbers[located] < 0).mean()
         if parts := [f"{share:.1%} of {what}" for what, share in shares.items() if share]:
@@ -77,5 +89,3 @@ class Request:
             logger.warning(
                 "The links are not used: the run was prepared without any, so it finds similar users itself."
             )
-        if types := [name for name in log.event_types if name not in run.graph.log.event_types]:
-            logger.warning(f"The model has never seen the event type {types[0]!r}, and takes it for its commonest one.")

@@ -14,9 +14,10 @@ import pandas as pd
 import pyarrow as pa
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from hetprof import storage
+from hetprof import migration, storage
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
 from hetprof.models import Model, get_model
 from hetprof.models.predictor import Predictor
@@ -84,12 +85,22 @@ class Run:
         return verdicts(self.metrics, self.recipe.model)
 
     def save(self, folder: Path, *, overwrite: bool) -> None:
-        state = vars(self) | {
+        state = {
             "recipe": self.recipe.model_dump(),
-            "data": self.data.state(),
+            "data": replace(self.data, kept_events=None).state(),
             "predictors": {name: predictor.state() for name, predictor in self.predictors.items()},
-            "held_out": vars(self.held_out),
+            "learned_from": self.learned_from,
+            "split": self.split,
+            "held_out": {
+                "users": self.held_out.users,
+                "values": self.held_out.values,
+                "held_out": self.held_out.held_out,
+            },
+            "held_out_scores": self.held_out_scores,
             "metrics": pa.Table.from_pandas(self.metrics, preserve_index=False).replace_schema_metadata(),
+            "history": self.history,
+            "notes": self.notes,
+            "versions": self.versions,
         }
         scores: dict[str, State] = {}
         for row in self.metrics.to_dict("records"):
@@ -101,18 +112,21 @@ class Run:
 
     @classmethod
     def load(cls, folder: Path) -> "Run":
-        state = storage.load(folder, "run")
+        state = migration.current_run(storage.load(folder, "run"))
         data = Dataset.restore(state["data"])
-        restored = {
-            "recipe": Recipe(**state["recipe"]),
-            "data": data,
-            "predictors": {
-                name: Predictor.restore(saved, data.behaviour) for name, saved in state["predictors"].items()
-            },
-            "held_out": Labels(**state["held_out"]),
-            "metrics": state["metrics"].to_pandas(),
-        }
-        return cls(**state | restored)
+        return cls(
+            recipe=Recipe(**state["recipe"]),
+            data=data,
+            predictors={name: Predictor.restore(saved, data.behaviour) for name, saved in state["predictors"].items()},
+            learned_from=state["learned_from"],
+            split=state["split"],
+            held_out=Labels(**state["held_out"]),
+            held_out_scores=state["held_out_scores"],
+            metrics=state["metrics"].to_pandas(),
+            history=state["history"],
+            notes=state["notes"],
+            versions=state["versions"],
+        )
 
 
 def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
@@ -176,6 +190,7 @@ def chosen_labels(data: Dataset, targets: list[str] | None) -> tuple[np.ndarray,
     users, active = active_labels(data.behaviour, labels)
     if len(active) < len(labels):
         logger.info(f"{len(labels) - len(active):,} labelled users have no events, and are left out.")
+    check_for_leaks(data.behaviour, users, active, data.schema)
     return users, active
 
 
@@ -204,7 +219,7 @@ def encode_labels(targets: Targets, labels: pd.DataFrame) -> np.ndarray:
 def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
     log, checksum = graph.log, zlib.crc32(f"{recipe.model_dump_json()} {distributed.world_size()}".encode())
     tokens = [array for field in graph.items.fields.values() for array in (field.cells, field.tokens.sources)]
-    for array in (*vars(labels).values(), *vars(log).values(), graph.neighbours.sources, *tokens):
+    for array in (*vars(labels).values(), *log.state().values(), graph.neighbours.sources, *tokens):
         if isinstance(array, np.ndarray):
             checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data, checksum)
     return f"{checksum:08x}"

@@ -7,8 +7,8 @@ import hetprof
 
 PACKAGE = Path(hetprof.__file__).parent
 # Each part may import only those before it.
-ORDER = """errors messages options storage tables datasets graph prepared nn training models
-    run request insight profiler comparison cli __main__"""
+ORDER = """errors messages options files threads graphbolt storage tables datasets graph migration nn training prepared
+    models predictions run reliance request insight profiler comparison cli __main__"""
 
 
 def test_imports_point_one_way():

@@ -1,11 +1,14 @@
 import errno
 import json
+import multiprocessing
 import os
+import resource
 import subprocess
 import sys
 import zlib
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -103,7 +106,7 @@ def test_damage_to_any_file_is_named(harm, tmp_path):
 
 @pytest.mark.parametrize(
     ("manifest", "message"),
-    [('{"format": 2}', "format 2, newer"), ('{"format": 1, "ki', "damaged"), ("[]", "damaged"), ("", "damaged")],
+    [('{"format": 99}', "format 99, newer"), ('{"format": 1, "ki', "damaged"), ("[]", "damaged"), ("", "damaged")],
 )
 def test_bad_manifests(manifest, message, tmp_path):
     (tmp_path / storage.MANIFEST).write_text(manifest)
@@ -136,3 +139,86 @@ def test_saving_never_costs_the_user_a_file(tmp_path):
         storage.save(run, "data", state(2), overwrite=True)
     storage.save(run, "run", state(2), overwrite=True)
     assert (run / "notes.txt").read_text() == (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_the_folder_is_synced_before_the_old_store_goes(tmp_path, monkeypatch):
+    storage.save(tmp_path, "run", state(1), overwrite=False)
+    seen = []
+
+    def fsync(descriptor):
+        if os.path.samestat(os.fstat(descriptor), tmp_path.stat()):
+            seen.append((storage.load(tmp_path, "run")["n"], (tmp_path / "store-a").exists()))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    storage.save(tmp_path, "run", state(2), overwrite=True)
+    assert seen[-1] == (2, True)
+    assert not (tmp_path / "store-a").exists()
+
+
+def test_every_file_has_the_permissions_that_the_umask_gives(tmp_path):
+    earlier = os.umask(0o022)
+    try:
+        storage.save(tmp_path, "run", state(1), overwrite=False)
+    finally:
+        os.umask(earlier)
+    assert {path.stat().st_mode & 0o777 for path in tmp_path.rglob("*") if path.is_file()} == {0o644}
+
+
+def test_weights_that_cannot_be_written_are_an_os_error(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            storage.save(tmp_path, "run", {"w": storage.Weights(a=np.ones(2_000_000))}, overwrite=False)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_loaded_arrays_hold_no_file_open(tmp_path):
+    storage.save(tmp_path, "run", {"arrays": [np.full(1000, n) for n in range(300)]}, overwrite=False)
+    open_files = psutil.Process().num_fds()
+    loaded = storage.load(tmp_path, "run")
+    assert psutil.Process().num_fds() == open_files
+    storage.save(tmp_path, "run", {}, overwrite=True)
+    assert [array[-1] for array in loaded["arrays"]] == list(range(300))
+
+
+def _write(folder, number, overwrite, start):
+    start.wait()
+    try:
+        storage.save(folder, "run", {"parts": [np.full(5_000, number)] * 6}, overwrite=overwrite)
+    except InputError as error:
+        sys.exit(2 if "already holds" in str(error) else 1)
+
+
+def _read_until(folder, stop):
+    while not stop.is_set():
+        assert len(np.unique(storage.load(folder, "run")["parts"])) == 1
+
+
+@pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+def test_fifty_rounds_of_writers_and_readers_lose_nothing(tmp_path):
+    processes = multiprocessing.get_context("fork")
+
+    def race(folder, numbers, overwrite):
+        start = processes.Barrier(len(numbers))
+        writers = [processes.Process(target=_write, args=(folder, n, overwrite, start)) for n in numbers]
+        for writer in writers:
+            writer.start()
+        for writer in writers:
+            writer.join()
+        return [writer.exitcode for writer in writers]
+
+    for round_number in range(50):
+        folder = tmp_path / str(round_number)
+        statuses = race(folder, [0, 1], overwrite=False)
+        assert sorted(statuses) == [0, 2]
+        assert storage.load(folder, "run")["parts"][0][0] == statuses.index(0)
+        stop = processes.Event()
+        reader = processes.Process(target=_read_until, args=(folder, stop))
+        reader.start()
+        statuses = race(folder, [2, 3, 4], overwrite=True)
+        stop.set()
+        reader.join()
+        assert (statuses, reader.exitcode) == ([0, 0, 0], 0)
+        assert storage.load(folder, "run")["parts"][0][0] in (2, 3, 4)

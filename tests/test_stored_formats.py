@@ -1,11 +1,14 @@
 """Folders that a release wrote must open in every later one, and predict the same."""
 
+import unicodedata
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import hetprof
+from hetprof import migration, storage
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 
@@ -26,3 +29,13 @@ def test_stored_data_can_be_fitted():
     data = hetprof.Dataset.load(STORED / "data")
     assert data.counts()["users"] == data.graph.num_nodes("user") == 40
     assert len(hetprof.Profiler("hgat", epochs=1).fit(data).predict()) == 40
+
+
+def test_words_that_an_older_arrow_stored_decomposed_are_found():
+    state = storage.load(STORED / "data", "data")
+    title = state["graph"]["items"]["fields"]["title"]
+    title["names"] = pa.array(
+        [unicodedata.normalize("NFD", "한국"), *title["names"].to_pylist()[1:]], pa.large_string()
+    )
+    field = hetprof.Dataset.restore(migration.current_data(state)).behaviour.items.fields["title"]
+    assert field.numbers_of(pa.array(["한국", field.names[3].as_py(), "nothing"])).tolist() == [0, 3, -1]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hetprof import __version__
-from hetprof.cli import applying, building
+from hetprof.cli import applying, building, process
 from hetprof.errors import InputError
 
 app = typer.Typer(
@@ -47,6 +47,7 @@ def _options(
 
 
 def main() -> None:
+    process.reuse_freed_memory()
     try:
         app(prog_name="hetprof")
     except (InputError, OSError) as error:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from hetprof.cli import options as o
+from hetprof.cli import process
 from hetprof.errors import InputError
 from hetprof.messages import logger
 
@@ -140,26 +141,32 @@ def report(
     Example: hetprof report --group-by region
     """
     import hetprof
-    from hetprof.cli import folders
+    from hetprof.cli import folders, outputs
 
+    process.keep_matplotlib_out_of_home()
     run = folders.run_folder(run)
+    if out:
+        outputs.check_outside_stores(out)
     logger.info(f"Wrote {hetprof.load(run).report(out or run / 'report.html', group_by or (), users or None)}.")
 
 
 def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["Profiler", dict[str, Any]]:
     """The run, and the arguments that name the request's input."""
     import hetprof
-    from hetprof.cli import folders
+    from hetprof.cli import folders, outputs
     from hetprof.cli.config import given, pairs
 
     flags = given(map=pairs(flags.pop("mapping"), "--map") or None, **flags)
     if data and "events" in flags:
         raise InputError("Give --data or --events, not both.")
-    if out:
-        folders.check_output(out, [flags.get(name) for name in ("events", "users", *_TABLES)])
     profiler = hetprof.load(folders.run_folder(run), flags.get("device", "auto"))
+    prepared = hetprof.Dataset.load(data) if data else None
+    if out:
+        read_now = [flags.get(name) for name in ("events", "users", *_TABLES)]
+        read_earlier = [each.sources for each in (profiler.run.data, prepared) if each]
+        outputs.check_table_output(out, profiler.run.data.schema, read_earlier, read_now)
     inputs = {name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal") if name in flags}
-    return profiler, inputs | {"data": hetprof.Dataset.load(data) if data else flags.get("events")}
+    return profiler, inputs | {"data": prepared or flags.get("events")}
 
 
 def _write(profiler: "Profiler", chunks: Iterator["DataFrame"], out: Path) -> None:

@@ -1,13 +1,15 @@
 """The commands that make data and runs."""
 
-import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from hetprof.cli import options as o
+from hetprof.cli import process
 from hetprof.errors import InputError
+from hetprof.files import as_path
 from hetprof.messages import logger
 
 if TYPE_CHECKING:
@@ -26,15 +28,17 @@ def demo(
     from hetprof.cli import folders
     from hetprof.tables import write_table
 
+    process.keep_matplotlib_out_of_home()
+    out = as_path(out)
     example = out / "example-data"
     if out.is_file() or (out.exists() and any(out.iterdir()) and not (example / storage.MANIFEST).exists()):
         raise InputError(f"{out} exists and hetprof demo did not write it. Choose another --out.")
-    storage.reserve(example, "data", overwrite=True)
-    data = hetprof.prepare()
-    data.save(example)
+    with storage.writing(example, "data", overwrite=True):
+        data = hetprof.prepare()
+        data.save(example)
     profiler = hetprof.Profiler()
-    run = folders.start_run(None, profiler.model, resume=False, overwrite=False, runs=out / folders.RUNS)
-    _fit_into(run, profiler, data)
+    run = folders.folder_for_fit(None, profiler.model, resume=False, runs=out / folders.RUNS)
+    _fit_into(run, profiler, data, resume=False, overwrite=False)
     write_table(profiler.predict_chunks(), run / "predictions.csv")
     logger.info(f"Wrote {run / 'predictions.csv'}.\nOpen the report: {profiler.report(run / 'report.html')}")
 
@@ -66,6 +70,7 @@ def prepare(
     """
     import hetprof
     from hetprof import storage
+    from hetprof.cli import outputs
     from hetprof.cli.config import given, pairs, read_config
 
     options = read_config(config, "prepare") | given(
@@ -76,8 +81,13 @@ def prepare(
     )
     if mapping:
         options["map"] = dict(options.get("map", {})) | pairs(mapping, "--map")
+    out = as_path(out)
     storage.claim(out, "data", overwrite=True)
-    hetprof.prepare(**options).save(out)
+    data = hetprof.prepare(**options)
+    with storage.writing(out, "data", overwrite=True):
+        if options.get("events") is None:
+            outputs.check_holds_no_other_data(out, data)
+        data.save(out)
     logger.info(f"Wrote {out}.")
 
 
@@ -123,14 +133,12 @@ def fit(
     )
     recipe = profiler.recipe()
     prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
-    if resume and out and not overwrite and storage.is_finished(out) and not (out / folders.CHECKPOINTS).exists():
-        logger.info(f"{out} is finished already, so there is nothing to resume.")
-        return
     with distributed.process_group(recipe.device):
-        run = distributed.from_first_rank(
-            lambda: folders.start_run(out, recipe.model, resume=resume, overwrite=overwrite)
-        )
-        _fit_into(run, profiler, prepared)
+        run = distributed.from_first_rank(lambda: folders.folder_for_fit(out, recipe.model, resume=resume))
+        if resume and not overwrite and storage.is_finished(run) and not (run / folders.CHECKPOINTS).exists():
+            logger.info(f"{run} is finished already, so there is nothing to resume.")
+            return
+        _fit_into(run, profiler, prepared, resume=resume, overwrite=overwrite)
 
 
 def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | None, **spelling: Any) -> "Dataset":
@@ -142,24 +150,20 @@ def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | N
     return Dataset.load(folders.data_folder(data)).with_labels(users or None, **spelling)
 
 
-def _fit_into(run: Path, profiler: "Profiler", data: "Dataset") -> None:
+def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", *, resume: bool, overwrite: bool) -> None:
     from hetprof.cli import folders
     from hetprof.training import distributed
     from hetprof.training.summary import format_scores
 
     writes = distributed.rank() == 0
-    try:
-        profiler.fit(data, checkpoints=run / folders.CHECKPOINTS)
-    except InputError:
-        if writes:
-            folders.release_if_unused(run)
-        raise
-    except KeyboardInterrupt:
-        logger.info("Stopped. To continue, repeat the command with --resume.")
-        raise
-    profiler.save(run, overwrite=True)
+    with folders.fitting_into(run, resume=resume, overwrite=overwrite) if writes else nullcontext():
+        try:
+            profiler.fit(data, checkpoints=run / folders.CHECKPOINTS)
+        except KeyboardInterrupt:
+            logger.info("Stopped. To continue, repeat the command with --resume.")
+            raise
+        profiler.save(run, overwrite=True)
     if writes:
-        shutil.rmtree(run / folders.CHECKPOINTS, ignore_errors=True)
         print(format_scores(profiler.metrics_, profiler.run.split))
     logger.info(f"Wrote {run}.")
 
@@ -191,18 +195,18 @@ def compare(
     Example: hetprof compare --model hgat --model hgat:paper --model calendar
     """
     import hetprof
-    from hetprof.cli import folders
+    from hetprof.cli import outputs
     from hetprof.cli.config import fit_parameters
     from hetprof.tables import write_table
     from hetprof.training.summary import format_scores
 
-    if out:
-        folders.check_output(out, [users])
     parameters = fit_parameters(
         config, assignments, preset=preset, targets=targets, epochs=epochs, seed=seed, device=device
     )
     named = parameters.pop("model", None)
     prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
+    if out:
+        outputs.check_table_output(out, prepared.schema, [prepared.sources])
     table = hetprof.compare(prepared, models or (named and [named]), folds=folds, **parameters)
     print(format_scores(table, "cross-validated"))
     if out:

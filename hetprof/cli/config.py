@@ -7,8 +7,20 @@ from typing import Any
 import yaml
 
 from hetprof.errors import InputError
+from hetprof.files import as_path
 
 _SECTIONS = ("prepare", "fit")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a key that is given twice, as TOML does. YAML would keep the last in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise ValueError(f"it gives {key} twice.")
+        return super().construct_mapping(node, deep)
 
 
 def read_config(path: Path | None, section: str) -> dict[str, Any]:
@@ -16,8 +28,8 @@ def read_config(path: Path | None, section: str) -> dict[str, Any]:
     if path is None:
         return {}
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        config = (tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.safe_load(text)) or {}
+        text = as_path(path).read_text(encoding="utf-8-sig")
+        config = (tomllib.loads(text) if path.suffix.lower() == ".toml" else yaml.load(text, _Loader)) or {}
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"{path} cannot be read as YAML, JSON or TOML in UTF-8: {error}") from None
     if isinstance(config, dict) and config.keys() <= set(_SECTIONS):
@@ -32,10 +44,15 @@ def given(**flags: Any) -> dict[str, Any]:
 
 
 def pairs(assignments: list[str] | None, flag: str) -> dict[str, str]:
+    values: dict[str, str] = {}
     for assignment in assignments or []:
-        if "=" not in assignment:
+        key, sign, value = assignment.partition("=")
+        if not sign:
             raise InputError(f"{flag} takes KEY=VALUE, and {assignment!r} has no '='.")
-    return {key.strip(): value for key, _, value in (assignment.partition("=") for assignment in assignments or [])}
+        if values.setdefault(key.strip(), value) != value:
+            advice = f" For one table alone, write {flag} users.{key.strip()}=COLUMN." if flag == "--map" else ""
+            raise InputError(f"{flag} gives {key.strip()} twice: {values[key.strip()]!r} and {value!r}.{advice}")
+    return values
 
 
 def fit_parameters(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:

@@ -1,12 +1,14 @@
-"""Where things go when the user does not say, and what may be written over."""
+"""Where things go when the user does not say."""
 
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from hetprof import storage
 from hetprof.errors import InputError
+from hetprof.files import as_path
 from hetprof.messages import logger
 
 DATA = Path("hetprof-data")
@@ -26,45 +28,38 @@ def run_folder(chosen: Path | None) -> Path:
         if chosen is None:
             raise InputError(f"There is no finished run in {RUNS}. Run hetprof fit first, or name the run.")
         logger.info(f"Using the latest run, {chosen}.")
-    return chosen
+    return as_path(chosen)
 
 
-def start_run(out: Path | None, model: str, *, resume: bool, overwrite: bool, runs: Path = RUNS) -> Path:
-    """The folder for a fit, reserved. It holds checkpoints only where the fit is to resume from them."""
-    if out is None and resume:
-        out = next((folder for folder in _newest_first(runs)[:1] if not storage.is_finished(folder)), None)
-        if out is None:
-            raise InputError(f"There is no unfinished run in {runs} to resume. Name one with --out.")
-    while out is None:
+def folder_for_fit(out: Path | None, model: str, *, resume: bool, runs: Path = RUNS) -> Path:
+    if out is not None:
+        return as_path(out)
+    if resume:
+        for latest in _newest_first(runs)[:1]:
+            if not storage.is_finished(latest):
+                return latest
+        raise InputError(f"There is no unfinished run in {runs} to resume. Name one with --out.")
+    while True:
         number = max((_number(folder) for folder in _newest_first(runs)), default=0) + 1
-        try:
+        with suppress(FileExistsError):  # another fit took the number
             (runs / f"{number:03}-{model}").mkdir(parents=True)
-            out = runs / f"{number:03}-{model}"
-        except FileExistsError:  # another fit took the number
-            continue
-    storage.reserve(out, "run", overwrite=overwrite or (resume and (out / CHECKPOINTS).exists()))
-    if not resume:
-        shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
-    return out
+            return runs / f"{number:03}-{model}"
 
 
-def release_if_unused(run: Path) -> None:
-    """Leave nothing behind from a fit that was refused before it began."""
-    if list(run.iterdir()) == [run / storage.MANIFEST] and not storage.is_finished(run):
-        shutil.rmtree(run)
-
-
-def check_output(out: Path, inputs: Iterable[list[str] | None]) -> None:
-    from hetprof.tables import check_output_path, source_paths
-
-    check_output_path(out)
-    if out.exists() and any(out.samefile(path) for source in inputs if source for path in source_paths(source)):
-        raise InputError(f"{out} is one of the inputs. Choose another --out.")
-    if any(
-        (folder.parent / storage.MANIFEST).exists() and folder.name.startswith("store-")
-        for folder in out.resolve().parents
-    ):
-        raise InputError(f"{out} is inside a run or prepared data. Choose another --out.")
+@contextmanager
+def fitting_into(run: Path, *, resume: bool, overwrite: bool) -> Iterator[None]:
+    """Hold the folder for one fit. It keeps checkpoints only while the fit could resume from them."""
+    overwrite = overwrite or (resume and (run / CHECKPOINTS).exists())
+    with storage.writing(run, "run", overwrite=overwrite, wait=False):
+        if not resume:
+            shutil.rmtree(run / CHECKPOINTS, ignore_errors=True)
+        try:
+            yield
+        except InputError:
+            if storage.is_unused(run):  # the fit was refused before it began
+                shutil.rmtree(run)
+            raise
+        shutil.rmtree(run / CHECKPOINTS, ignore_errors=True)
 
 
 def _newest_first(runs: Path) -> list[Path]:

@@ -1,18 +1,32 @@
-"""DGL, imported so that it prints nothing, writes nothing and works with a current torch."""
+"""DGL, imported so that it prints nothing, writes nothing and leaves the process as it was."""
 
 import os
-import sys
+import random
 import warnings
-from importlib.metadata import version
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
-# Without this, DGL's first import prints a notice and writes to the home folder.
-os.environ.setdefault("DGLBACKEND", "pytorch")
-if version("dgl").startswith("2.1.") and "dgl" not in sys.modules:
-    # The only wheel for Python 3.12 loads GraphBolt, which was built for torch 2.2 and which hetprof never uses.
-    sys.modules["dgl.graphbolt"] = ModuleType("dgl.graphbolt")
 
-with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # its docstrings, where not yet compiled
+@contextmanager
+def _without_traces() -> Iterator[None]:
+    chosen_by_user = "DGLBACKEND" in os.environ
+    # Without this, DGL's first import prints a notice and writes to the home folder.
+    os.environ.setdefault("DGLBACKEND", "pytorch")
+    random_state = random.getstate()
+    try:
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # of docstrings, until compiled
+            yield
+    finally:
+        random.setstate(random_state)
+        if not chosen_by_user:
+            del os.environ["DGLBACKEND"]
+
+
+with _without_traces():
     import dgl
+    import dgl.nn
+
+    with suppress(ImportError):  # DGL or scikit-learn imports it sooner or later, and it then draws a random number
+        import rich.style  # noqa: F401
 
 __all__ = ["dgl"]

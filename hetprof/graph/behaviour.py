@@ -4,17 +4,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation
+from hetprof.graph.relation import Relation, offsets_of, ranges
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
 from hetprof.storage import State
 from hetprof.tables.log import Log
+from hetprof.tables.ties import hash_ranks, id_hashes
 
 _DIVISIONS = ("location_id", "country", "region", "city")
 
@@ -55,6 +57,27 @@ class BehaviourGraph:
         locations = self.locations.adapt(_divisions(log), np.ones(len(log.locations), bool))
         return replace(self, log=log, items=self.items.adapt(log.items, used), locations=locations, adapted_to=self)
 
+    def of_users(self, users: np.ndarray) -> "BehaviourGraph":
+        """A request for some of the reference users, with their histories. `users` ascend."""
+        log = self.log
+        sessions = self.user_sessions.select(users)
+        events = ranges(log.session_events[sessions.sources], np.diff(log.session_events)[sessions.sources])
+        items, event_items = np.unique(log.event_item[events], return_inverse=True)
+        own = replace(
+            log,
+            user_ids=log.user_ids.take(users),
+            items=log.items.select(["item_id"]).take(items),
+            user_sessions=sessions.offsets,
+            session_events=offsets_of(np.diff(log.session_events)[sessions.sources]),
+            session_time=log.session_time[sessions.sources],
+            session_location=log.session_location[sessions.sources],
+            event_item=event_items.astype(np.int32),
+            event_type=log.event_type[events],
+            event_weight=None if log.event_weight is None else log.event_weight[events],
+            links=None,
+        )
+        return self.adapt(own)
+
     @property
     def reference(self) -> "BehaviourGraph":
         return self.adapted_to or self
@@ -74,16 +97,16 @@ class BehaviourGraph:
 
     @cached_property
     def event_types(self) -> np.ndarray:
-        """Each event's type in the reference's numbers. One that the reference lacks counts as its commonest."""
+        """Each event's type in the reference's numbers. A request holds no type that the reference lacks."""
         known = self.reference.log.event_types
         if self.log.event_types == known:
             return self.log.event_type
-        numbers = [known.index(n) if n in known else self.reference._commonest_type for n in self.log.event_types]
-        return np.array(numbers, np.int16)[self.log.event_type]
+        return np.array([known.index(name) for name in self.log.event_types], np.int16)[self.log.event_type]
 
-    @cached_property
-    def _commonest_type(self) -> int:
-        return int(np.bincount(self.log.event_type).argmax())
+    def item_hashes(self, items: np.ndarray) -> np.ndarray:
+        """For breaking ties."""
+        positions, distinct = pd.factorize(items)
+        return id_hashes(self.log.items["item_id"].take(distinct))[positions]
 
     @cached_property
     def user_items(self) -> Relation:
@@ -151,7 +174,7 @@ class BehaviourGraph:
 
     @cached_property
     def neighbours(self) -> Relation:
-        """reference user -> user: the links by id, or the most similar users, nearest first."""
+        """reference user -> user: the most similar users, nearest first, or the links in the order of their hashes."""
         reference = self.reference
         if reference.log.links is None:
             pairs = self.user_items
@@ -162,17 +185,19 @@ class BehaviourGraph:
             stored = reference.neighbours.select(np.maximum(self.reference_numbers, 0))
             return stored.keep(self.reference_numbers[stored.targets] >= 0)
         users, others = np.concatenate([self.log.links, self.log.links[::-1]], axis=1)
-        linked = Relation.of_matrix(sp.csr_array((np.ones(len(users), bool), (users, others)), (self.num_users,) * 2))
-        linked = replace(linked, weights=None)
-        return linked.renumber(self.reference_numbers[linked.sources].astype(np.int32), reference.num_users)
+        ranks = hash_ranks(self.log.user_ids)
+        by_rank = sp.csr_array((np.ones(len(users), bool), (users, ranks[others])), (self.num_users,) * 2)
+        linked = replace(Relation.of_matrix(by_rank), weights=None)
+        numbers = self.reference_numbers[np.argsort(ranks)].astype(np.int32)
+        return linked.renumber(numbers[linked.sources], reference.num_users)
 
     @cached_property
     def _similarity(self) -> SimilarityIndex:
-        return SimilarityIndex(self.user_items, self.items.id.users)
+        return SimilarityIndex(self.user_items, self.items.id.users, self.log.user_ids)
 
     def state(self) -> State:
         return {
-            "log": vars(self.log),
+            "log": self.log.state(),
             "items": self.items.state(),
             "locations": self.locations.state(),
             "typical_weight": self.typical_weight,
@@ -188,7 +213,8 @@ class BehaviourGraph:
             Catalog.restore(state["locations"], log.locations),
         )
         graph = cls(log, items, locations, state["typical_weight"], state["neighbour_count"])
-        vars(graph)["neighbours"] = Relation.restore(state["neighbours"])
+        if state["neighbours"]:
+            vars(graph)["neighbours"] = Relation.restore(state["neighbours"])
         return graph
 
 

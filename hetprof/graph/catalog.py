@@ -38,8 +38,19 @@ class Field:
         """token -> thing."""
         return self.tokens.select(self.cells[things])
 
+    def numbers_of(self, names: pa.Array) -> np.ndarray:
+        """Each name's token, or -1."""
+        order, sorted_names = self._in_order
+        return np.append(order, -1)[find(names, sorted_names)]
+
+    @cached_property
+    def _in_order(self) -> tuple[np.ndarray, pa.Array]:
+        order = pc.sort_indices(self.names)
+        return order.to_numpy().astype(np.int64), self.names.take(order)
+
     def state(self) -> State:
-        return vars(self) | {"tokens": self.tokens.state()}
+        tokens = self.tokens.state()
+        return {"cells": self.cells, "tokens": tokens, "names": self.names, "users": self.users, "bins": self.bins}
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +100,7 @@ class Catalog:
                 raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {name}:{kind}.")
             if described and len(blank := np.flatnonzero((stored == 0) & used)):
                 new_cells, new, names = _read_cells(name, table[name].take(blank).combine_chunks(), field.bins)
-                numbers = find(names, field.names) if field.bins is None else np.arange(len(names))
+                numbers = field.numbers_of(names) if field.bins is None else np.arange(len(names))
                 if name == TITLE:
                     unseen_words = names.filter(numbers < 0)
                     numbers[numbers < 0] = len(field.names) + np.arange(len(unseen_words))

@@ -1,6 +1,6 @@
 """The edges of one relation, grouped by the node that receives them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -111,14 +111,14 @@ class Relation:
         edges = np.flatnonzero(edge_mask)
         return self.take_edges(edges, np.diff(np.searchsorted(edges, self.offsets)))
 
-    def strongest(self, limit: int) -> "Relation":
-        """Each target's heaviest edges. Of equal ones, the earlier stay."""
+    def strongest(self, limit: int, hashes: Callable[[np.ndarray], np.ndarray]) -> "Relation":
+        """Each target's heaviest edges. Ties break by `hashes` of the sources."""
         crowded = np.flatnonzero(self.degrees > limit)
         if not len(crowded):
             return self
         degrees = self.degrees[crowded]
         edges = ranges(self.offsets[crowded], degrees)
-        edges = edges[np.lexsort((-self.edge_weights[edges], np.repeat(crowded, degrees)))]
+        edges = edges[np.lexsort((hashes(self.sources[edges]), -self.edge_weights[edges], np.repeat(crowded, degrees)))]
         kept = np.ones(len(self.sources), bool)
         kept[edges[ranges(offsets_of(degrees)[:-1] + limit, degrees - limit)]] = False
         return self.keep(kept)
@@ -152,9 +152,7 @@ class Relation:
 
         from hetprof.graph.backend import dgl
 
-        offsets, sources = (
-            torch.from_numpy(array.astype(np.int64, copy=False)) for array in (self.offsets, self.sources)
-        )
+        offsets, sources = (torch.from_numpy(array.astype(np.int64)) for array in (self.offsets, self.sources))
         edges = {("source", "sends", "target"): ("csc", (offsets, sources, sources.new_empty(0)))}
         return dgl.heterograph(edges, {"source": self.num_sources, "target": self.num_targets})
 

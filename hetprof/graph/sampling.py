@@ -19,12 +19,10 @@ def sample(
     targets: np.ndarray,
     fanout: int,
     rng: Rng,
-    keep: Literal["first", "last", "strongest"] = "first",
+    keep: Literal["first", "last"] = "first",
 ) -> Relation:
     """At most `fanout` edges of each target, in their stored order: drawn by DGL, or without `rng` by `keep`."""
     if rng is None:
-        if keep == "strongest":
-            return relation.select(targets).strongest(fanout)
         return relation.select(targets, **{keep: fanout})
     starts = relation.offsets[targets]
     degrees = relation.offsets[targets + 1] - starts

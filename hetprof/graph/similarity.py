@@ -1,13 +1,15 @@
 """Each user's most similar reference users, by the cosine of TF-IDF item bags, without forming all pairs."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import scipy.sparse as sp
 from sparse_dot_topn import sp_matmul_topn
 
 from hetprof.graph.relation import Relation
+from hetprof.tables.ties import hash_ranks
+from hetprof.threads import thread_count
 
 PAIR_BUDGET = 100_000_000
 MIN_CANDIDATES = 32
@@ -24,24 +26,25 @@ class SimilarityIndex:
     A popular item lists only its users with the shortest histories, for whom it says the most.
     """
 
-    def __init__(self, user_items: Relation, item_users: np.ndarray) -> None:
+    def __init__(self, user_items: Relation, item_users: np.ndarray, user_ids: pa.Array) -> None:
         count = user_items.num_targets
         self.idf = idf(item_users, count)
         bags = replace(user_items, weights=user_items.edge_weights * self.idf[user_items.sources]).matrix()
         lengths = np.sqrt(bags.power(2).sum(1, dtype=np.float64))
-        order = np.argsort(lengths, kind="stable").astype(np.int32)
+        ranks = hash_ranks(user_ids)
+        order = np.lexsort((ranks, lengths)).astype(np.int32)
         by_item = Relation.of_matrix(bags[order].T.tocsr())
         listed = by_item.select(np.arange(by_item.num_targets), first=_candidates(item_users))
         users = order[listed.sources]
-        # A nudge far below any real difference makes equally similar users rank by id.
-        scale = (1 - np.arange(count) * 1e-14) / np.maximum(lengths, 1e-30)
+        # A nudge far below any real difference makes equally similar users rank by the hashes of their ids.
+        scale = (1 - ranks * 1e-14) / np.maximum(lengths, 1e-30)
         self.matrix = Relation(listed.offsets, users, count, listed.edge_weights * scale[users]).matrix()
 
     def neighbours(self, user_items: Relation, own_numbers: np.ndarray, count: int) -> Relation:
         """reference user -> user, most similar first. `own_numbers` are the users' reference numbers, or -1."""
         weights = (user_items.edge_weights * self.idf[user_items.sources]).astype(np.float64)
         bags = replace(user_items, sources=user_items.sources.astype(np.int32), weights=weights).matrix()
-        threads = os.cpu_count() if len(weights) > 10_000 else None
+        threads = thread_count() if len(weights) > 10_000 else None
         best = sp_matmul_topn(sp.csr_matrix(bags), sp.csr_matrix(self.matrix), count + 1, sort=True, n_threads=threads)
         found = Relation(best.indptr.astype(np.int64), best.indices, best.shape[1])
         others = found.keep(found.sources != own_numbers[found.targets])

@@ -1,6 +1,7 @@
 """Cells of text as tokens: the words of a title in any language, or the categories of an attribute."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from hetprof.graph.names import number
 from hetprof.graph.relation import Relation, offsets_of
+from hetprof.tables.values import lower_case
 
 MAX_TITLE_WORDS = 64
 _TITLES_AT_ONCE = 500_000
@@ -32,13 +34,12 @@ def words(titles: pa.Array) -> Tokens:
 
 
 def _words(titles: pa.Array) -> Tokens:
-    # Each stage sees only the distinct pieces of the one before, so the slow ones run on little text.
-    tokens = _split(titles, pc.utf8_split_whitespace)
-    for stage in (_split_at_punctuation, _segment):
-        outer, (inner, names) = tokens[0], _split(tokens[1], stage)
-        expanded = inner.select(outer.sources)
-        tokens = replace(expanded, offsets=expanded.offsets[outer.offsets]), names
-    return tokens[0].select(np.arange(len(titles)), first=MAX_TITLE_WORDS), tokens[1]
+    # Only the distinct chunks between spaces go through Python, so that it sees little text.
+    chunks, distinct_chunks = _split(titles, pc.ascii_split_whitespace)
+    of_chunks, names = _split(distinct_chunks, _split_chunks)
+    expanded = of_chunks.select(chunks.sources)
+    of_titles = replace(expanded, offsets=expanded.offsets[chunks.offsets])
+    return of_titles.select(np.arange(len(titles)), first=MAX_TITLE_WORDS), names
 
 
 def categories(cells: pa.Array) -> Tokens:
@@ -56,12 +57,22 @@ def _split(cells: pa.Array, splitter: Callable[[pa.Array], pa.Array], trim: bool
     return Relation(offsets, numbers, len(names)).renumber(numbers, len(names)), names
 
 
-def _split_at_punctuation(chunks: pa.Array) -> pa.Array:
-    return pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(chunks, "NFKC")), r"[^\pL\pN\pM]+")
+class _LettersAndDigits(dict[int, int]):
+    """A table for `str.translate` that turns all but letters, digits and their marks into spaces."""
+
+    def __missing__(self, character: int) -> int:
+        self[character] = character if unicodedata.category(chr(character))[0] in "LNM" else ord(" ")
+        return self[character]
 
 
-def _segment(pieces: pa.Array) -> pa.Array:
-    return pa.array([_segment_piece(piece) for piece in pieces.to_pylist()], pa.large_list(pa.large_string()))
+def _split_chunks(chunks: pa.Array) -> pa.Array:
+    """By Python's Unicode tables alone. Arrow's normalisation differs between its releases."""
+    kept = _LettersAndDigits()
+    words_of_chunks = []
+    for chunk in chunks.to_pylist():
+        pieces = lower_case(unicodedata.normalize("NFKC", chunk)).translate(kept).split()
+        words_of_chunks.append([word for piece in pieces for word in _segment_piece(piece)])
+    return pa.array(words_of_chunks, pa.large_list(pa.large_string()))
 
 
 def _segment_piece(piece: str) -> list[str]:

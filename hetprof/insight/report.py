@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hetprof import storage
 from hetprof.errors import InputError
+from hetprof.files import replacing
 from hetprof.insight import drivers, groups, plots
 from hetprof.insight.findings import cautions, figure, finding
 from hetprof.insight.layout import layout
@@ -33,8 +33,8 @@ def write_report(run: Run, path: Path, group_by: Sequence[str] = (), users: Sour
         raise InputError("The report reads a users table only for its groups. Name a column with --group-by.")
     page = _render(run, groups.group_columns(run, group_by, users))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        storage.write_text(path, page)
+        with replacing(path) as file:
+            file.write(page.encode())
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}.") from error
     return path

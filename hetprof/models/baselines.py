@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, register
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import affordable_labels, basic_views, fit_views, side_by_side
+from hetprof.models.views import basic_views, fit_views, side_by_side
 from hetprof.storage import State
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels, Target
@@ -52,8 +52,7 @@ class Linear(LinearModel):
         return LogisticRegression(max_iter=300, warm_start=True)
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        self._labels = affordable_labels(graph, labels, job.seed)
-        self._sampled = len(self._labels.users) < len(labels.users)
+        self._labels = self.affordable(graph, labels, job.seed)
         self.views, matrices = fit_views(basic_views(graph), graph, self._labels.users, job.seed)
         self._design = _Design(side_by_side(self.views, matrices, len(self._labels.users)))
         self._chosen, fits = [], []
@@ -106,9 +105,6 @@ class Linear(LinearModel):
         weights = np.hstack(fits)
         self.weights, self.bias = self.unstack(self._design.feature_weights(weights[:-1])), weights[-1]
 
-    def describe(self) -> str:
-        return f"{self.name} learned from a sample of {len(self._labels.users):,} users." if self._sampled else ""
-
 
 @register("svm")
 class SVM(Linear):
@@ -119,7 +115,7 @@ class SVM(Linear):
     def classifier(self) -> Any:
         from sklearn.svm import LinearSVC
 
-        return LinearSVC(dual=False)
+        return LinearSVC(dual=False, random_state=0)  # without a seed it draws on the caller's
 
     def _loss(self, target: Target, scores: np.ndarray, values: np.ndarray) -> float:
         """Margins are not logits, so they are judged at their best scale."""

@@ -23,7 +23,7 @@ class Calendar(NeuralModel):
     network: CalendarNetwork
 
     def check(self, graph: BehaviourGraph) -> None:
-        if not len(graph.timed_sessions.sources):
+        if len(graph.log.event_item) and not len(graph.timed_sessions.sources):
             raise InputError(
                 f"The model {self.name} needs timestamps, and these events have none. "
                 "Add a timestamp column (or --map timestamp=YOURS), or use the model hgat."

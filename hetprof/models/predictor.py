@@ -3,7 +3,6 @@
 from dataclasses import asdict, dataclass
 
 import numpy as np
-import pandas as pd
 from scipy.special import softmax
 
 from hetprof.graph.behaviour import BehaviourGraph
@@ -59,27 +58,15 @@ class Predictor:
                 outcomes.append(Outcome(target, value, ends))
         return outcomes
 
-    def table(self, user_ids: pd.Series, scores: np.ndarray, min_confidence: float = 0.0) -> pd.DataFrame:
-        columns = {"user_id": user_ids}
-        for target, predicted, spread in self.outcomes(scores):
-            if target.classes:
-                sure = spread[np.arange(len(spread)), predicted] >= min_confidence
-                columns[target.name] = pd.array(target.classes, "string").take(
-                    np.where(sure, predicted, -1), allow_fill=True
-                )
-                columns |= {f"{target.name}_proba_{name}": p for name, p in zip(target.classes, spread.T, strict=True)}
-            else:
-                columns |= {
-                    target.name: predicted,
-                    f"{target.name}_low": spread[:, 0],
-                    f"{target.name}_high": spread[:, 1],
-                }
-        return pd.DataFrame(columns)
-
     def state(self) -> State:
-        targets = [asdict(target) for target in self.targets]
-        calibration = {"rescaling": vars(self.rescaling), "bend": vars(self.bend)}
-        return vars(self) | calibration | {"model": store_model(self.model), "targets": targets}
+        return {
+            "model": store_model(self.model),
+            "targets": [asdict(target) for target in self.targets],
+            "rescaling": {"matrix": self.rescaling.matrix, "offset": self.rescaling.offset},
+            "bend": {"sharpnesses": self.bend.sharpnesses},
+            "powers": self.powers,
+            "margins": self.margins,
+        }
 
     @classmethod
     def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":

@@ -11,7 +11,7 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.relation import Relation
 from hetprof.models.base import HeldOut, register
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import affordable_labels, basic_views, extra_views, fit_views, side_by_side
+from hetprof.models.views import basic_views, extra_views, fit_views, side_by_side
 from hetprof.nn.primitives import neighbour_sum
 from hetprof.training.calibration import Rescaling
 from hetprof.training.loop import Job
@@ -30,7 +30,16 @@ class RidgeStack(LinearModel):
     """Each view gets the penalty and the say that it earns. The result is still one linear model."""
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        labels = affordable_labels(graph, labels, job.seed)
+        labels = self.affordable(graph, labels, job.seed)
+        if self.settings.refit:
+            return HeldOut(labels, self._learn(graph, labels, job))
+        scores = np.empty((len(labels.users), len(self.targets.prior)))
+        scores[~labels.held_out] = self._learn(graph, labels.training, job)
+        scores[labels.held_out] = self.scores(graph, labels.validation.users)
+        return HeldOut(labels, scores)
+
+    def _learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
+        """Learn from all these labels, and return their users' out-of-fold scores."""
         self.views, matrices = fit_views(basic_views(graph) + extra_views(graph), graph, labels.users, job.seed)
         joint = side_by_side(
             self.views,
@@ -58,7 +67,7 @@ class RidgeStack(LinearModel):
         useful = [n for n, w in enumerate(weights) if w.any()]
         self.views = [self.views[n] for n in useful]
         self.weights = [(weights[n] @ rescaling.matrix).astype(np.float32) for n in useful]
-        return HeldOut(labels, rescaling(stacked))
+        return rescaling(stacked)
 
     def _regression_targets(self, labels: Labels) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Centred one-hot labels, where they are known, and the factor that turns their estimates into scores."""
@@ -103,7 +112,7 @@ class RidgeStack(LinearModel):
         total = sum(self._shares.values())
         ranked = sorted(self._shares.items(), key=lambda pair: -pair[1])
         shares = ", ".join(f"{name} {share / total:.0%}" for name, share in ranked if share > total / 100)
-        return f"The views of {self.name} count as follows: {shares or 'none helps'}."
+        return f"The views of {self.name} count as follows: {shares or 'none helps'}. {super().describe()}".strip()
 
 
 def _ridge_path(

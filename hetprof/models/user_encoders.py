@@ -125,9 +125,13 @@ class UserEncoder(nn.Module, ABC):
         return AttentionPool(self.width, hidden, start_at_prior=not self.settings.published)
 
     def _sample_items(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> Relation:
-        fanout = self.settings.item_fanout if rng else MAX_ITEMS
-        items = Relation.stack([sample(typed, users, fanout, rng, "strongest") for typed in graph.typed_user_items])
-        if not (rng and self.settings.item_dropout):
+        if rng is None:
+            whole = Relation.stack([typed.select(users) for typed in graph.typed_user_items])
+            return whole.strongest(MAX_ITEMS, graph.item_hashes)
+        items = Relation.stack(
+            [sample(typed, users, self.settings.item_fanout, rng) for typed in graph.typed_user_items]
+        )
+        if not self.settings.item_dropout:
             return items
         kept = rng.random(len(items.sources), np.float32) >= self.settings.item_dropout
         present = items.degrees > 0  # each user keeps one, or short histories would often vanish

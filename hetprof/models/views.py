@@ -55,7 +55,9 @@ class View:
         users = np.bincount(bag.sources, minlength=len(keys))
         first = bag.select(np.arange(learners))
         kept = np.flatnonzero((users >= 2) & (np.bincount(first.sources, minlength=len(keys)) > 0))
-        kept = kept[np.argsort(-users[kept], kind="stable")[:MAX_FEATURES]]
+        if len(kept) > MAX_FEATURES:  # of equally common features, a random sample stays
+            kept = np.random.default_rng(0).permutation(kept)
+            kept = kept[np.argsort(-users[kept], kind="stable")[:MAX_FEATURES]]
         kept = kept[np.argsort(keys[kept])]
         fitted = replace(self, keys=keys[kept], idf=idf(np.append(users[kept], 1), len(population)))
         return fitted, fitted._weigh(first, keys)
@@ -86,7 +88,7 @@ class View:
         return self._tokens(graph, graph.user_items.select(users))
 
     def _tokens(self, graph: BehaviourGraph, items: Relation) -> Bag:
-        field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS)
+        field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS, graph.item_hashes)
         if field is graph.items.id:  # an id counts by its events; a word or an attribute, by its items
             own = replace(items, weights=np.exp2(items.edge_weights) - 1).to_block()
             known = graph.items.reference_numbers[own.source_ids]
@@ -110,7 +112,7 @@ class View:
         return _counted(Relation(tokens.offsets[events.offsets[sessions.offsets]], keys, 0))
 
     def state(self) -> State:
-        return vars(self)
+        return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf}
 
 
 def basic_views(graph: BehaviourGraph) -> list[View]:

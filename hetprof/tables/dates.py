@@ -1,43 +1,28 @@
 """Dates and times written as text or numbers -> microseconds, in the one format that fits a column."""
 
 import re
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.errors import InputError
+from hetprof.tables.clocks import NO_TIME, SECOND, ZONE, Times, written_offsets
 from hetprof.tables.numbers import as_numbers
 from hetprof.tables.schema import UNIX_FORMATS
+from hetprof.tables.time_formats import parse_with_format
 from hetprof.tables.values import Coded, mask
 
-NO_TIME = np.iinfo(np.int64).min
-"""NaT as an integer; it sorts first."""
-NO_ZONE = np.iinfo(np.int32).min
-SECOND = 1_000_000
-
-_ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?"
 _DATE_CLOCK_ZONE = (
     r"(?i)^(?P<date>.+?)(?:(?:T|,?\s+)(?P<hour>\d\d?):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?"
-    rf"[\s\pZ]*(?P<half>[AP]M)?\s*(?P<zone>{_ZONE})?(?: UTC)?)?$"
+    rf"[\s\pZ]*(?P<half>[AP]M)?\s*(?P<zone>{ZONE})?(?: UTC)?)?$"
 )
 _DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"]
 _DATE_FORMATS += [f"%d %{month} %{year}" for month in "bB" for year in "Yy"] + ["%b %d %Y", "%B %d %Y", "%Y %b %d"]
 _COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _UNIX_RANGE = (1e8, 4.2e9)
 """In seconds, 1973 to 2103: narrow enough that a number fits one unit at most."""
-
-
-@dataclass(frozen=True)
-class Times:
-    clock: np.ndarray
-    """int64 microseconds since 1970 on the clock as written; NO_TIME for a cell that is no time."""
-    offset: np.ndarray | None = None
-    """int32 seconds by which that clock is ahead of UTC, NO_ZONE if it does not say. None if no cell says."""
-    date_order: str | None = None
 
 
 class AmbiguousDates(InputError):
@@ -50,19 +35,10 @@ def order_of(time_format: str) -> str:
     return order if len(order) == 3 and not time_format.startswith("%Y") else ""
 
 
-def parse_with_format(text: pa.Array, time_format: str) -> Times:
+def parse_as_told(text: pa.Array, time_format: str, source_timezone: str | None) -> Times:
     if time_format in UNIX_FORMATS:
         return _unix(as_numbers(text, ".", "the timestamps"), UNIX_FORMATS[time_format])
-    time_format = re.sub("(?<!%)Z$", "%z", time_format)
-    try:
-        parsed = pd.to_datetime(text.to_pandas(), format=time_format, errors="coerce", utc=True)
-    except (ValueError, re.error) as error:
-        raise InputError(f"--time-format {time_format!r} is not a strptime format: {error}.") from None
-    utc = parsed.to_numpy("datetime64[us]").view(np.int64)
-    if "%z" not in time_format.lower():
-        return Times(utc)
-    offset = _offsets(pc.extract_regex(text, r".*(?P<zone>[+-]\d\d:?\d\d)\b").flatten()[0].fill_null("Z"))
-    return Times(np.where(utc == NO_TIME, NO_TIME, utc + offset.astype(np.int64) * SECOND), offset)
+    return parse_with_format(text, time_format, source_timezone)
 
 
 def parse_numbers(numbers: np.ndarray) -> Times:
@@ -95,18 +71,7 @@ def parse_text(text: pa.Array, date_order: str | None, where: str) -> Times:
     days, date_order = _parse_dates(dates.values.to_pylist(), date_order, where)
     day = dates.spread(days, NO_TIME)
     clock = day + np.round((3600 * hour + 60 * minute + second) * SECOND).astype(np.int64)
-    return Times(np.where((day == NO_TIME) | (hour > 24), NO_TIME, clock), _offsets(zone), date_order)
-
-
-def _offsets(zones: pa.Array) -> np.ndarray:
-    def seconds(zone: str) -> int:
-        match = re.search(r"([+-])(\d\d??):?(\d\d)?$", zone)
-        if not match:
-            return 0 if zone else NO_ZONE
-        return int(f"{match[1]}1") * (3600 * int(match[2]) + 60 * int(match[3] or 0))
-
-    coded = Coded.of(zones)
-    return coded.spread(np.array([seconds(zone) for zone in coded.values.to_pylist()], np.int32), NO_ZONE)
+    return Times(np.where((day == NO_TIME) | (hour > 24), NO_TIME, clock), written_offsets(zone), date_order)
 
 
 def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[np.ndarray, str | None]:

@@ -1,18 +1,20 @@
 """The events table as numbered columns, in the order of the file."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hetprof.errors import InputError
-from hetprof.tables.log import DEFAULT_EVENT_TYPE
+from hetprof.tables.clocks import NO_TIME
+from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
 from hetprof.tables.numbers import as_codes
+from hetprof.tables.schema import Schema
 from hetprof.tables.table import Table
 from hetprof.tables.times import read_times
-from hetprof.tables.values import TEXT, Coded, concatenate
+from hetprof.tables.values import TEXT, Coded, concatenate, lower_case
 
 MAX_EVENT_TYPES = 100
 
@@ -30,7 +32,59 @@ class Events:
     offset: np.ndarray | None
     """See `read_times`."""
     weight: np.ndarray | None
-    date_order: str | None
+    date_order: str | None = None
+    id_type: str | None = None
+    """The type that the user ids came in."""
+
+    def select(self, rows: np.ndarray) -> "Events":
+        """These rows. Every id keeps its number, even if none of its events is left."""
+
+        def cut(column: Any) -> Any:
+            if isinstance(column, Coded):
+                return Coded(column.values, column.codes[rows])
+            return column[rows] if isinstance(column, np.ndarray) else column
+
+        return Events(**{field.name: cut(getattr(self, field.name)) for field in fields(self)})
+
+    def to_table(self) -> pa.Table:
+        """With ids as text, so that the table means the same without any other."""
+        columns = {
+            "user_id": self.user.dictionary(),
+            "item_id": self.item.dictionary(),
+            "timestamp": None if self.time is None else _timestamps(self.time, instants=self.offset is not None),
+            "utc_offset": self.offset,
+            "session_id": self.session and self.session.dictionary(),
+            "location_id": self.location and self.location.dictionary(),
+            "event_type": self.type and self.type.dictionary(),
+            "weight": self.weight,
+        }
+        return pa.table({name: column for name, column in columns.items() if column is not None})
+
+    @classmethod
+    def of_table(cls, table: pa.Table) -> "Events":
+        """The reverse of `to_table`."""
+
+        def coded(name: str) -> Any:
+            return Coded.of_dictionaries(table[name]) if name in table.column_names else None
+
+        def numbers(name: str) -> np.ndarray | None:
+            return table[name].to_numpy() if name in table.column_names else None
+
+        times = numbers("timestamp")
+        return cls(
+            user=coded("user_id"),
+            item=coded("item_id"),
+            type=coded("event_type"),
+            session=coded("session_id"),
+            location=coded("location_id"),
+            time=None if times is None else times.view(np.int64),
+            offset=numbers("utc_offset"),
+            weight=numbers("weight"),
+        )
+
+
+def _timestamps(micros: np.ndarray, instants: bool) -> pa.Array:
+    return pa.array(micros, mask=micros == NO_TIME).view(pa.timestamp("us", "UTC" if instants else None))
 
 
 def read_events(table: Table, optional_columns: list[str]) -> Events:
@@ -54,6 +108,7 @@ def read_events(table: Table, optional_columns: list[str]) -> Events:
         raise InputError(f"No row of {table.parts[0].name} has both ids and a usable weight.")
     rows = slice(None) if kept.all() else kept
     types = _event_types(table, kept) if "event_type" in table else None
+    id_type = table.given_type("user_id")
     table.release()
     return Events(
         user=user.where(kept),
@@ -65,12 +120,14 @@ def read_events(table: Table, optional_columns: list[str]) -> Events:
         offset=None if offset is None else offset[rows],
         weight=weight,
         date_order=date_order,
+        id_type=id_type,
     )
 
 
 def _event_types(table: Table, kept: np.ndarray) -> Coded:
     def fold(values: pa.Array, where: str) -> pa.Array:
-        return pc.replace_substring_regex(pc.utf8_lower(as_codes(values, ".", where)), r"[\s\pZ]+", " ")
+        names = as_codes(values, ".", where).to_pylist()
+        return pa.array([name and " ".join(lower_case(name).split()) for name in names], TEXT)
 
     types = table.coded("event_type", fold).where(kept)
     if (types.codes < 0).any():
@@ -82,3 +139,29 @@ def _event_types(table: Table, kept: np.ndarray) -> Coded:
             f"{MAX_EVENT_TYPES}, since each is a relation of its own. Group them, or rename the column to leave it out."
         )
     return types
+
+
+def events_of_sessions(log: Log, schema: Schema) -> pa.Table:
+    """As much of the events as a log still knows: each has its session's time and location.
+
+    A microsecond between events keeps their order.
+    """
+    sizes = np.diff(log.session_events)
+    session = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    start = log.session_time.astype("datetime64[us]").view(np.int64)[session]
+    position = np.arange(len(session)) - log.session_events[session]
+    present = schema.optional_columns("events")
+    locations = Coded(log.locations["location_id"].combine_chunks(), log.session_location[session])
+    events = Events(
+        user=Coded(log.user_ids, np.repeat(np.arange(len(log.user_ids), dtype=np.int32), np.diff(log.user_events))),
+        item=Coded(log.items["item_id"].combine_chunks(), log.event_item),
+        type=Coded(pa.array(log.event_types, TEXT), log.event_type.astype(np.int32))
+        if "event_type" in present
+        else None,
+        session=Coded(pa.array(np.arange(len(sizes))).cast(TEXT), session) if "session_id" in present else None,
+        location=locations if "location_id" in present else None,
+        time=np.where(start == NO_TIME, NO_TIME, start + position) if "timestamp" in present else None,
+        offset=None,
+        weight=log.event_weight,
+    )
+    return events.to_table()

@@ -6,6 +6,8 @@ import pyarrow.compute as pc
 # Apostrophes before the sign are escaped too, so that reading always gives the original back.
 _FORMULA = r"'*\s*[=+\-@]"
 _NUMBER = r"[+-]\d+(\.\d+)?([eE][+-]?\d+)?$"
+_WORD = r"[\pL\pN_-]+$"
+"""Such as the id -Kx3a. It can call nothing, and must still join."""
 
 
 def _is_formula(text: pa.Array) -> pa.Array:
@@ -13,7 +15,8 @@ def _is_formula(text: pa.Array) -> pa.Array:
 
 
 def escape(text: pa.Array) -> pa.Array:
-    return pc.if_else(_is_formula(text), pc.utf8_replace_slice(text, 0, 0, "'"), text)
+    can_compute = pc.and_not(_is_formula(text), pc.match_substring_regex(text, f"^{_WORD}"))
+    return pc.if_else(can_compute, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 def unescape(text: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -60,7 +60,7 @@ def join(
         locations=locations,
         event_types=events.type.values.to_pylist() if events.type else [DEFAULT_EVENT_TYPE],
         links=links,
-        **sessionize(events, schema.gap, _zones(locations, known_locations, schema.timezone)),
+        **sessionize(events, schema.gap, time_zones(locations, known_locations, schema.timezone)),
     )
 
 
@@ -85,7 +85,7 @@ def check_join(table: str, ids: pa.Array, event_ids: pa.Array) -> None:
     logger.warning(message)
 
 
-def _zones(locations: pa.Table, known: pa.Table | None, default: str | None) -> Coded:
+def time_zones(locations: pa.Table, known: pa.Table | None, default: str | None) -> Coded:
     """The time zone of each location, and then that of events without one."""
     zones = pa.chunked_array([pa.nulls(len(locations), TEXT)])
     for table in (locations, known):

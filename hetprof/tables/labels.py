@@ -1,6 +1,7 @@
 """The users table: one row of labels for each user."""
 
 import unicodedata
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,36 +18,58 @@ from hetprof.tables.table import Table
 from hetprof.tables.values import PLACEHOLDERS, Coded
 
 
-def read_labels(source: Source, schema: Schema, columns: list[str] | None = None) -> pd.DataFrame:
-    """Labels as text, NA where there is none, indexed by sorted `user_id`.
+@dataclass(frozen=True)
+class UsersTable:
+    labels: pd.DataFrame
+    """Text, NA where there is none, indexed by sorted `user_id`."""
+    id_type: str | None
+    label_types: dict[str, str]
+    """The types that ids and labels came in."""
+
+
+def read_users(source: Source, schema: Schema, columns: list[str] | None = None) -> UsersTable:
+    """Labels that arrive after the inputs did. A column that was read as an input is refused.
 
     Without `columns`, they are those that the schema names if the table has them all, else all its other columns.
     """
+    users, names = _open(source, schema, columns)
+    # Only rows of events can hold the very columns that were inputs; other tables may share a name by chance.
+    if schema.flat_tables or users.holds_events():
+        inputs = [column for table in ("events", *schema.flat_tables) for column in schema.columns[table].values()]
+        inputs += schema.attribute_kinds if "items" in schema.flat_tables else []
+        for name in names:
+            if find_column(inputs, [name]):
+                raise InputError(f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare without it.")
+    table = labels_of(users, names, named=columns is not None)
+    users.rejections.warn()
+    return table
+
+
+def read_labels(source: Source, schema: Schema, columns: list[str] | None = None) -> pd.DataFrame:
+    """Columns of a users table that nothing learns from, such as groups. They may be inputs too."""
+    users, names = _open(source, schema, columns)
+    table = labels_of(users, names, named=columns is not None)
+    users.rejections.warn()
+    return table.labels
+
+
+def _open(source: Source, schema: Schema, columns: list[str] | None) -> tuple[Table, list[str]]:
     schema.check()
-    rejections = Rejections()
-    users = Table.open("users", source, schema, rejections)
+    users = Table.open("users", source, schema, Rejections())
     if columns is None and schema.labels and all(map(users.spelling, schema.labels)):
         columns = schema.labels
-    names = label_columns(users, columns, shared=users.holds_events())
-    # Only inputs that came from rows of events can be these very columns; other tables may share a name by chance.
-    flat = ["events", *schema.flat_tables] if schema.flat_tables else []
-    inputs = [column for table in flat for column in schema.columns[table].values()]
-    inputs += schema.attribute_kinds if "items" in flat else []
-    for name in names:
-        if find_column(inputs, [name]):
-            raise InputError(f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare without it.")
-    labels = labels_of(users, names, named=columns is not None)
-    rejections.warn()
-    return labels
+    return users, label_columns(users, columns, shared=users.holds_events())
 
 
-def labels_of(users: Table, columns: list[str], named: bool) -> pd.DataFrame:
+def labels_of(users: Table, columns: list[str], named: bool) -> UsersTable:
     """A column without a single label is left out, unless it was named."""
     users.load(columns)
     ids = users.ids("user_id")
     users.identified(ids)
     labels = {name: _one_per_user(name, ids, users.codes(name), users.schema.missing) for name in columns}
-    return labels_frame(ids.values, {name: cells for name, cells in labels.items() if named or pd.notna(cells).any()})
+    labels = {name: cells for name, cells in labels.items() if named or pd.notna(cells).any()}
+    types = {name: kind for name in labels if (kind := users.given_type(name))}
+    return UsersTable(labels_frame(ids.values, labels), users.given_type("user_id"), types)
 
 
 def labels_frame(user_ids: pa.Array, labels: dict[str, np.ndarray]) -> pd.DataFrame:

@@ -1,18 +1,21 @@
 """A behaviour log as checked, numbered tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+
+from hetprof.storage import State
 
 DEFAULT_EVENT_TYPE = "event"
 
 
 @dataclass(frozen=True)
 class Log:
-    """Users, items and locations are numbered in the byte order of their ids, so ties by number are ties by id.
+    """Users, items and locations are numbered in the byte order of their ids.
 
-    Sessions are sorted by user, then time. Events are sorted by session, then time, item, type and weight.
+    Sessions are sorted by user, then time. Events are sorted by session, then time. Ties break by hashes of ids.
     """
 
     user_ids: pa.Array
@@ -50,3 +53,23 @@ class Log:
     def user_events(self) -> np.ndarray:
         """Offsets of each user's events."""
         return self.session_events[self.user_sessions]
+
+    @cached_property
+    def commonest_type(self) -> int:
+        return int(np.bincount(self.event_type, minlength=1).argmax())
+
+    def state(self) -> State:
+        return {
+            "user_ids": self.user_ids,
+            "items": self.items,
+            "locations": self.locations,
+            "event_types": self.event_types,
+            "user_sessions": self.user_sessions,
+            "session_events": self.session_events,
+            "session_time": self.session_time,
+            "session_location": self.session_location,
+            "event_item": self.event_item,
+            "event_type": self.event_type,
+            "event_weight": self.event_weight,
+            "links": self.links,
+        }

@@ -20,6 +20,8 @@ class Part:
     header: list[str]
     load: Callable[[list[int]], list[pa.ChunkedArray]]
     """The columns at these positions, as stored."""
+    has_types: bool = False
+    """Whether a column of text is so by the user's choice, and not because the format holds nothing else."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Reading the tables for the first time, and again for a request."""
+"""Reading the tables for the first time."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from hetprof.errors import InputError
-from hetprof.tables.columns import REQUIRED
 from hetprof.tables.descriptions import attribute_kinds
 from hetprof.tables.events import read_events
 from hetprof.tables.join import check_join, join
-from hetprof.tables.labels import labels_frame, labels_of
+from hetprof.tables.labels import UsersTable, labels_frame, labels_of
 from hetprof.tables.log import Log
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.roles import assign_roles
@@ -24,8 +23,10 @@ from hetprof.tables.values import TEXT
 @dataclass(frozen=True)
 class Tables:
     log: Log
+    events: pa.Table
+    """The usable rows, as `Events.to_table` gives them."""
     labels: pd.DataFrame
-    """As from `read_labels`; it includes labelled users who have no events."""
+    """As from `read_users`; it includes labelled users who have no events."""
     schema: Schema
     rejected: list[dict[str, Any]]
     """Rows that could not be used in full: `table`, `reason`, `count` and `example`."""
@@ -43,56 +44,34 @@ def read_tables(
     schema = (schema or Schema()).options()
     schema.check()
     rejections = Rejections()
-    tables = _open(schema, rejections, events=events, users=users, items=items, locations=locations, links=links)
+    tables = open_tables(schema, rejections, events=events, users=users, items=items, locations=locations, links=links)
     schema, attributes = assign_roles(tables, schema)
 
-    labels = labels_frame(pa.array([], TEXT), {})
+    labelled = UsersTable(labels_frame(pa.array([], TEXT), {}), None, {})
     if "users" in tables:
-        labels = labels_of(tables.pop("users"), schema.label_columns, named=schema.labels is not None)
+        labelled = labels_of(tables.pop("users"), schema.label_columns, named=schema.labels is not None)
+    labels = labelled.labels
     rows = read_events(tables.pop("events"), schema.optional_columns("events"))
     if users is not None:
         check_join("users", pa.array(labels.index, TEXT), rows.user.values)
     for name, table in tables.items():
         table.load([*schema.optional_columns(name), *(attributes if name == "items" else [])])
     kinds = attribute_kinds(tables["items"], attributes) if attributes else {}
-    settled = {"label_columns": list(labels.columns), "attribute_kinds": kinds, "date_order": rows.date_order}
+    settled = {
+        "label_columns": list(labels.columns),
+        "label_types": labelled.label_types,
+        "id_type": labelled.id_type or rows.id_type,
+        "attribute_kinds": kinds,
+        "date_order": rows.date_order,
+    }
     schema = schema.model_copy(update=settled)
+    kept_rows = rows.to_table()
     log = join(rows, tables, schema, checked=True)
     rejections.warn()
-    return Tables(log, labels, schema, rejections.entries)
+    return Tables(log, kept_rows, labels, schema, rejections.entries)
 
 
-def read_request(
-    events: Source,
-    items: Source | None = None,
-    locations: Source | None = None,
-    links: Source | None = None,
-    *,
-    schema: Schema,
-    known_locations: pa.Table,
-) -> Log:
-    """Read later tables as the first were read. Columns that the first did not have are ignored.
-
-    `known_locations` gives the time zones of locations that the request does not describe.
-    """
-    rejections = Rejections()
-    tables = _open(schema, rejections, events=events, items=items, locations=locations, links=links)
-    wanted = {name: schema.optional_columns(name) for name in REQUIRED}
-    wanted["items"] += schema.attribute_kinds
-    for name in ("items", "locations"):
-        if name in schema.flat_tables and name not in tables:
-            flat = Table(name, tables["events"].parts, schema, rejections)
-            if all(map(flat.spelling, REQUIRED[name])) and any(map(flat.spelling, wanted[name])):
-                tables[name] = flat
-    rows = read_events(tables.pop("events"), wanted["events"])
-    for name, table in tables.items():
-        table.load(wanted[name], may_be_empty=True)
-    log = join(rows, tables, schema, checked=False, known_locations=known_locations)
-    rejections.warn()
-    return log
-
-
-def _open(schema: Schema, rejections: Rejections, **sources: Source | None) -> dict[str, Table]:
+def open_tables(schema: Schema, rejections: Rejections, **sources: Source | None) -> dict[str, Table]:
     if sources["events"] is None:
         raise InputError("The events table is required: give --events.")
     return {name: Table.open(name, given, schema, rejections) for name, given in sources.items() if given is not None}

@@ -48,6 +48,10 @@ class Schema(BaseModel):
     """The tables that were read from rows of events."""
     date_order: str | None = None
     """Such as "mdy": how the first reading's dates were written, which settles a later ambiguous file."""
+    id_type: str | None = None
+    """Arrow's name for the type that the user ids came in, and are given back in. None if their format has none."""
+    label_types: dict[str, str] = {}
+    """Likewise for each label column."""
 
     @classmethod
     def option_names(cls) -> list[str]:
@@ -96,9 +100,11 @@ class Schema(BaseModel):
         for attribute in self.attributes or []:
             name, _, kind = attribute.rpartition(":")
             if name and kind in ("number", "category"):
+                if named.get(name) not in (None, kind):
+                    raise InputError(f"--attribute names {name!r} both as a number and as a category. Keep one.")
                 named[name] = "number" if kind == "number" else "category"
             else:
-                named[attribute] = None
+                named.setdefault(attribute, None)
         return named
 
     def describe(self) -> str:

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from hetprof.tables import sql
-from hetprof.tables.dates import NO_TIME, SECOND
+from hetprof.tables.clocks import NO_TIME, SECOND
 from hetprof.tables.events import Events
+from hetprof.tables.ties import hash_ranks
 from hetprof.tables.times import local_times
 from hetprof.tables.values import Coded
 
@@ -25,7 +26,7 @@ def sessionize(events: Events, gap: timedelta, zones: Coded) -> dict[str, Any]:
     first = {name: column[starts] for name, column in columns.items()}
 
     rows: slice | np.ndarray = slice(None)
-    if "group" in first and "time" in first:  # so far a user's sessions are in the order of their ids
+    if "group" in first and "time" in first:  # so far a user's sessions are in the order of their ids' hashes
         order = _sort({"user": first["user"], "time": first["time"], "at": np.arange(len(starts))})["at"]
         first = {name: column[order] for name, column in first.items()}
         lengths = lengths[order]
@@ -48,29 +49,38 @@ def sessionize(events: Events, gap: timedelta, zones: Coded) -> dict[str, Any]:
 
 
 def _sorted_columns(events: Events) -> dict[str, np.ndarray]:
-    """Every column is a sort key, so that the order of the rows in the file leaves no trace."""
+    """Every column is a sort key, so that the order of the rows in the file leaves no trace.
+
+    Ids are sorted by their hashes, so that the last few of many events at one time are a fair sample of them.
+    """
+    coded = {"item": events.item, "location": events.location, "session": events.session}
+    ranks = {name: hash_ranks(ids.values) for name, ids in coded.items() if ids}
+    ranked = {name: ids.spread(ranks[name], -1) for name, ids in coded.items() if ids}
     columns = {
         "user": events.user.codes,
-        "group": _groups(events),
+        "group": _groups(ranked.get("session"), ranked.get("location"), events.time),
         "time": events.time,
-        "item": events.item.codes,
+        "item": ranked["item"],
         "type": events.type.codes.astype(np.int16) if events.type else None,
         "weight": events.weight,
-        "location": events.location.codes if events.location else None,
+        "location": ranked.get("location"),
         "offset": events.offset,
     }
-    return _sort({name: column for name, column in columns.items() if column is not None})
+    ordered = _sort({name: column for name, column in columns.items() if column is not None})
+    for name in ranks.keys() & ordered.keys():
+        numbers = np.append(np.argsort(ranks[name]), -1).astype(np.int32)
+        ordered[name] = numbers[ordered[name]]
+    return ordered
 
 
-def _groups(events: Events) -> np.ndarray | None:
+def _groups(sessions: np.ndarray | None, locations: np.ndarray | None, times: np.ndarray | None) -> np.ndarray | None:
     """What divides a user's events, other than pauses: the session id, or for events without a time, the location."""
-    groups = events.session.codes if events.session else None
-    untimed = np.True_ if events.time is None else events.time == NO_TIME
-    if events.location is None or not untimed.any():
-        return groups
-    below_all_others = events.location.codes - len(events.location.values) + BY_PAUSES
+    untimed = np.True_ if times is None else times == NO_TIME
+    if locations is None or not untimed.any():
+        return sessions
+    below_all_others = locations - locations.max(initial=0) - 1 + BY_PAUSES
     others = np.where(untimed, below_all_others, BY_PAUSES)
-    return others if groups is None else np.where(groups >= 0, groups, others)
+    return others if sessions is None else np.where(sessions >= 0, sessions, others)
 
 
 def _session_starts(columns: dict[str, np.ndarray], gap: timedelta) -> np.ndarray:
@@ -85,7 +95,7 @@ def _session_starts(columns: dict[str, np.ndarray], gap: timedelta) -> np.ndarra
         if "group" in columns:
             pauses &= columns["group"][1:] == BY_PAUSES
         starts |= pauses | changes(columns["time"] == NO_TIME)
-    return np.append(True, starts)
+    return np.append(True, starts)[: len(columns["user"])]
 
 
 def _sort(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

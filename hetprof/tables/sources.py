@@ -9,6 +9,7 @@ from typing import TypeAlias
 import pandas as pd
 
 from hetprof.errors import InputError
+from hetprof.files import as_path
 from hetprof.tables.part import Part, Reading
 from hetprof.tables.text_files import open_csv, open_json
 from hetprof.tables.typed_files import open_frame, open_parquet, open_workbook
@@ -33,7 +34,7 @@ def extension(path: Path) -> str:
 
 def source_paths(source: Source | None) -> list[Path]:
     """The files that a source names, each once."""
-    named = [Path(one).expanduser() for one in _listed(source) if not isinstance(one, pd.DataFrame)]
+    named = [as_path(one) for one in _listed(source) if not isinstance(one, pd.DataFrame)]
     return list({file.resolve(): file for path in named for file in _files(path)}.values())
 
 

@@ -1,21 +1,24 @@
 """The process's DuckDB database: in memory, with no files of its own and no network."""
 
+import os
 from functools import cache
 
 import duckdb
 import pyarrow as pa
 
+from hetprof.threads import thread_count
+
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(
-        config={"autoinstall_known_extensions": False, "autoload_known_extensions": False, "temp_directory": ""}
-    )
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """A forked process gets its own, since the threads of its parent's are gone."""
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    return duckdb.connect(config={**offline, "temp_directory": "", "threads": thread_count()})
 
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A connection with its own temporary tables. It is cheap, and safe beside those of other threads."""
-    connection = _database().cursor()
+    connection = _database(os.getpid()).cursor()
     connection.execute("SET enable_progress_bar = false")
     return connection
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key, spellings
+from hetprof.tables.given_types import type_name
 from hetprof.tables.numbers import as_codes, as_numbers
 from hetprof.tables.part import Part, Reading
 from hetprof.tables.rejections import Rejections
@@ -114,6 +115,11 @@ class Table:
     def stored(self, column: str) -> list[tuple[pa.ChunkedArray, str]]:
         """Each part's cells, with words for where they are. Parts may differ in type and spelling."""
         return [(cells, self._where(column, part)) for cells, part in zip(self._cells[column], self.parts, strict=True)]
+
+    def given_type(self, column: str) -> str | None:
+        """The name of the column's type, or None if its format has no types."""
+        parts = zip(self._cells[column], self.parts, strict=True)
+        return type_name(cells.type for cells, part in parts if part.has_types and cells.null_count < len(cells))
 
     def coded(self, column: str, clean: Callable[[pa.Array, str], pa.Array]) -> Coded:
         parts = [(Coded.of(cells), where) for cells, where in self.stored(column)]

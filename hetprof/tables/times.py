@@ -8,17 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.errors import InputError
-from hetprof.tables.dates import (
-    NO_TIME,
-    NO_ZONE,
-    SECOND,
-    AmbiguousDates,
-    Times,
-    order_of,
-    parse_numbers,
-    parse_text,
-    parse_with_format,
-)
+from hetprof.tables.clocks import NO_TIME, NO_ZONE, SECOND, Times, offsets_in_zone
+from hetprof.tables.dates import AmbiguousDates, order_of, parse_as_told, parse_numbers, parse_text
 from hetprof.tables.numbers import as_numbers, is_numeric, looks_numeric
 from hetprof.tables.schema import Schema, time_zone
 from hetprof.tables.table import Table
@@ -60,7 +51,7 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     timed = clock != NO_TIME
     plain = timed & (offset == NO_ZONE)
     if schema.source_timezone:
-        offset[plain] = _offsets_of_clock(clock[plain], schema.source_timezone)
+        offset[plain] = offsets_in_zone(clock[plain], time_zone(schema.source_timezone))
     elif (plain == timed).all():
         return clock, None, order
     elif plain.any():
@@ -80,13 +71,6 @@ def local_times(utc: np.ndarray, offset: np.ndarray, zones: Coded) -> np.ndarray
         instants = pd.DatetimeIndex(utc[rows].view("datetime64[us]"), tz="UTC")
         local[rows] = instants.tz_convert(time_zone(name)).tz_localize(None).asi8
     return local
-
-
-def _offsets_of_clock(clock: np.ndarray, zone: str) -> np.ndarray:
-    """A time that a clock change repeats or skips has the offset from before the change."""
-    times = pd.DatetimeIndex(clock.view("datetime64[us]"))
-    instants = times.tz_localize(time_zone(zone), ambiguous=np.ones(len(clock), bool), nonexistent="shift_backward")
-    return (instants.tz_localize(None).as_unit("us").asi8 - instants.as_unit("us").asi8) // SECOND
 
 
 def _parse(cells: pa.ChunkedArray, schema: Schema, date_order: str | None, where: str) -> tuple[Times, np.ndarray]:
@@ -116,7 +100,7 @@ def _parse_values(values: pa.Array, filled: np.ndarray, schema: Schema, date_ord
     if schema.time_format is None:
         return detect(date_order)
     order = order_of(schema.time_format) or date_order
-    given = parse_with_format(as_text(values), schema.time_format)
+    given = parse_as_told(as_text(values), schema.time_format, schema.source_timezone)
     if (given.clock[filled] != NO_TIME).all():
         return given
     # The format may be for another of the files, or for the date alone. Its order of day and month holds.

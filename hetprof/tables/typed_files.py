@@ -29,12 +29,13 @@ def open_frame(frame: pd.DataFrame, reading: Reading) -> Part:
             for at in positions
         ]
 
-    return Part(f"the {reading.table} DataFrame", id(frame), header + [str(name).strip() for name in levels], load)
+    header += [str(name).strip() for name in levels]
+    return Part(f"the {reading.table} DataFrame", id(frame), header, load, has_types=True)
 
 
 def open_parquet(path: Path, reading: Reading) -> Part:
-    with _parsing(path, "a Parquet file"):
-        names = pq.read_schema(path).names
+    with _parsing(path, "a Parquet file"), pa.OSFile(str(path.absolute())) as file:  # a bare path may pass for a URI
+        names = pq.read_schema(file).names
     # Spark and pandas keep a partition's column in its folder's name, and not in the file.
     folders = dict(folder.split("=", 1) for folder in path.parent.parts if "=" in folder)
     partitions = {
@@ -45,14 +46,14 @@ def open_parquet(path: Path, reading: Reading) -> Part:
     header = names + list(partitions)
 
     def load(positions: list[int]) -> list[pa.ChunkedArray]:
-        with _parsing(path, "a Parquet file"), pq.ParquetFile(path) as file:
-            rows = file.read([names[position] for position in positions if position < len(names)])
+        with _parsing(path, "a Parquet file"), pa.OSFile(str(path.absolute())) as file:
+            rows = pq.ParquetFile(file).read([names[position] for position in positions if position < len(names)])
         for name, value in partitions.items():
             cell = pa.scalar(None if value == "__HIVE_DEFAULT_PARTITION__" else value, pa.string())
             rows = rows.append_column(name, pa.repeat(cell, len(rows)))
         return [rows[header[position]] for position in positions]
 
-    return Part(str(path), path.resolve(), [name.strip() for name in header], load)
+    return Part(str(path), path.resolve(), [name.strip() for name in header], load, has_types=True)
 
 
 def open_workbook(path: Path, reading: Reading) -> Part:
@@ -74,13 +75,16 @@ def _open_sheet(path: Path, name: str, cells: pd.DataFrame, reading: Reading) ->
     start = find_header(top, reading.required)
     rows = cells.iloc[start + 1 :]
     rows = rows.mask(rows == "").dropna(how="all")
-    identity = (path.resolve(), name)
-    return Part(f"{path} (sheet {name})", identity, top[start], lambda ats: [_to_arrow(rows[at]) for at in ats])
+
+    def load(positions: list[int]) -> list[pa.ChunkedArray]:
+        return [_to_arrow(rows[at]) for at in positions]
+
+    return Part(f"{path} (sheet {name})", (path.resolve(), name), top[start], load, has_types=True)
 
 
 def _to_arrow(cells: pd.Series | pd.Index) -> pa.ChunkedArray:
-    if cells.dtype != object or pd.api.types.infer_dtype(cells) in ("string", "floating"):
-        with suppress(pa.ArrowException):  # categories of mixed types, for one
+    if cells.dtype != object or pd.api.types.infer_dtype(cells) in ("string", "floating", "integer", "boolean"):
+        with suppress(pa.ArrowException, OverflowError):  # categories of mixed types, for one
             return as_chunks(pa.array(cells))
     return pa.chunked_array([[_cell_text(cell) for cell in cells]], TEXT)
 

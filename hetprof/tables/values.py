@@ -35,6 +35,15 @@ class Coded:
         codes = np.concatenate([chunk.indices.fill_null(-1).to_numpy() for chunk in chunks])
         return Coded(chunks[-1].dictionary, codes)
 
+    @staticmethod
+    def of_dictionaries(cells: pa.ChunkedArray) -> "Coded":
+        """From Arrow's own coded form, with the values sorted."""
+        chunks = [Coded(c.dictionary.cast(TEXT), c.indices.fill_null(-1).to_numpy()) for c in cells.chunks]
+        return concatenate(chunks)
+
+    def dictionary(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(self.codes, self.values, mask=self.codes < 0, safe=False)
+
     def spread(self, per_value: np.ndarray, empty: object) -> np.ndarray:
         """One entry per value -> one per row."""
         return np.append(per_value, np.array([empty], per_value.dtype))[self.codes]
@@ -122,6 +131,11 @@ def composed(text: pa.Array) -> pa.Array:
     if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         return text
     return pa.array([cell and unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in text.to_pylist()], TEXT)
+
+
+def lower_case(text: str) -> str:
+    """Letter by letter. Python's own would give a final Σ another form, and split the dot off İ."""
+    return text.replace("Σ", "σ").replace("İ", "i").lower()
 
 
 def as_ids(cells: pa.Array, where: str) -> pa.Array:

@@ -2,27 +2,30 @@
 
 import gzip
 import os
-import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain
-from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
 from hetprof.errors import InputError
+from hetprof.files import PathLike, as_path, replacing
 from hetprof.tables.formulas import escape
 from hetprof.tables.sources import extension
+from hetprof.tables.values import TEXT, as_text
 
 MAX_SHEET_ROWS = 1_048_576
+_MOST_DIGITS = 10**15
+"""A spreadsheet rounds longer numbers, so such ids are written as text."""
 
 
-def check_output_path(path: str | os.PathLike[str]) -> None:
-    path = Path(path).expanduser()
+def check_output_path(path: PathLike) -> None:
+    path = as_path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name, such as {path / 'predictions.csv'}.")
     if extension(path) not in (_TEXT_FORMATS if path.suffix.lower() == ".gz" else _WRITERS):
@@ -32,24 +35,16 @@ def check_output_path(path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path} cannot be written, since {folder} is not a folder that you may write to.")
 
 
-def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> None:
+def write_table(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
     """Write one or more frames with the same columns, one after another and without their index."""
     check_output_path(path)
-    path = Path(path).expanduser()
+    path = as_path(path)
     frames = iter(frames)
     first = next(frames, pd.DataFrame())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".hetprof-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            zipped = path.suffix.lower() == ".gz"
-            with gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
-                _WRITERS[extension(path)](chain([first], frames), stream)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        zipped = path.suffix.lower() == ".gz"
+        with gzip.GzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+            _WRITERS[extension(path)](chain([first], frames), stream)
 
 
 def _arrow(frame: pd.DataFrame) -> pa.Table:
@@ -58,12 +53,7 @@ def _arrow(frame: pd.DataFrame) -> pa.Table:
 
 def _write_delimited(frames: Iterator[pd.DataFrame], file: IO[bytes], delimiter: str) -> None:
     for index, table in enumerate(map(_arrow, frames)):
-        columns = [
-            escape(column.cast(pa.large_string()))
-            if column.type in (pa.string(), pa.large_string()) or pa.types.is_dictionary(column.type)
-            else column
-            for column in table.columns
-        ]
+        columns = [_delimited_cells(column) for column in table.columns]
         names = escape(pa.array(table.column_names, pa.string())).to_pylist()
         if index == 0:  # Arrow would quote every name
             file.write(pd.DataFrame(columns=names).to_csv(sep=delimiter, index=False, lineterminator="\n").encode())
@@ -77,6 +67,12 @@ def _write_delimited(frames: Iterator[pd.DataFrame], file: IO[bytes], delimiter:
             rows = pa.BufferOutputStream()
             pyarrow.csv.write_csv(table, rows, pyarrow.csv.WriteOptions(include_header=False, delimiter=delimiter))
         file.write(rows.getvalue())
+
+
+def _delimited_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type in (pa.string(), TEXT) or pa.types.is_dictionary(column.type):
+        return escape(column.cast(TEXT))
+    return as_text(column) if pa.types.is_boolean(column.type) else column
 
 
 def _write_json_lines(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
@@ -99,6 +95,10 @@ def _write_workbook(frames: Iterator[pd.DataFrame], file: IO[bytes]) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     def cell(value: Any) -> Any:
+        if isinstance(value, np.generic):  # openpyxl would write NumPy's True as 1
+            value = value.item()
+        if isinstance(value, int) and abs(value) >= _MOST_DIGITS:
+            value = str(value)
         if not isinstance(value, str):
             return None if pd.isna(value) else value
         text = WriteOnlyCell(sheet, value)

@@ -20,7 +20,6 @@ from hetprof.messages import progress
 from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.checkpoints import Checkpoints
-from hetprof.training.memory import reuse_freed_memory
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.optimizer import Optimizer
 from hetprof.training.settings import TrainingSettings
@@ -55,7 +54,6 @@ class Trainer:
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
     ) -> tuple[Network, list[State]]:
         """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
-        reuse_freed_memory()
         batch_size = self.settings.batch_size or int(np.clip(len(labels.users) // 40, 32, 256))
         steps = math.ceil(len(labels.users) / batch_size)
         epochs = epochs or self.settings.epochs or max(MIN_EPOCHS, MIN_STEPS // steps)
@@ -157,7 +155,10 @@ class Trainer:
         """Randomness that depends on nothing earlier, and that leaves the caller's as it was."""
         rng = np.random.default_rng([self.job.seed, epoch, rank + 1])
         with torch.random.fork_rng([self.job.device] if self.job.device.type == "cuda" else []):
-            torch.manual_seed(int(rng.integers(2**31)))
+            seed = int(rng.integers(2**31))
+            torch.default_generator.manual_seed(seed)  # torch.manual_seed would reach every GPU
+            if self.job.device.type == "cuda":
+                torch.cuda.default_generators[self.job.device.index].manual_seed(seed)
             yield rng
 
 

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.sampling import Rng
 from hetprof.storage import Weights
-from hetprof.training.memory import reuse_freed_memory
 
 
 class Network(nn.Module, ABC):
@@ -41,7 +40,6 @@ class Network(nn.Module, ABC):
     def in_chunks(
         self, compute: Callable[[np.ndarray], Tensor], graph: BehaviourGraph, users: np.ndarray
     ) -> np.ndarray:
-        reuse_freed_memory()
         work = np.cumsum(np.minimum(graph.event_counts[users], 2_000) + 10) // self.chunk_events
         chunks = np.split(users, np.flatnonzero(np.diff(work)) + 1)
         return np.concatenate([compute(chunk).cpu().numpy() for chunk in chunks])

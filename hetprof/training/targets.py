@@ -148,14 +148,18 @@ def choose(chosen: Sequence[str] | None, columns: Sequence[str]) -> dict[str, st
         raise InputError("There are no labels. Give a users table with a label column to prepare, or to fit --users.")
     if not chosen and len(columns) > MAX_DEFAULT_TARGETS:
         raise InputError(f"There are {len(columns)} label columns: {', '.join(columns)}. Choose some with --target.")
-    by_fold, kinds = {column.casefold(): column for column in columns}, {}
+    by_fold = {column.casefold(): column for column in columns}
+    kinds: dict[str, str | None] = {}
     for given in chosen or columns:
         name, _, kind = given.rpartition(":")
         if given in columns or kind not in _KINDS:
             name, kind = given, ""
         if name not in columns and name.casefold() not in by_fold:
             raise unknown("label column", name, columns)
-        kinds[name if name in columns else by_fold[name.casefold()]] = kind or None
+        column = name if name in columns else by_fold[name.casefold()]
+        if kind and kinds.get(column) not in (None, kind):
+            raise InputError(f"--target names {column!r} both as classes and as regression. Keep one.")
+        kinds[column] = kind or kinds.get(column)
     return kinds
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import hetprof
-from hetprof.cli import app
+from hetprof.cli import app, folders
 from hetprof.datasets import planted
 from tests.samples import rich_data, rich_tables, write_tables
 
@@ -119,6 +119,12 @@ def test_set_overrides_config(prepared, name, text):
         ("fit --model hgta", "Did you mean 'hgat'"),
         ("fit --target grup", "Did you mean 'group'"),
         ("fit --model hgat --set widht=3", "Did you mean 'width'"),
+        ("prepare --events events.csv --map user_id=a --map user_id=b", "gives user_id twice"),
+        ("fit --model hgat --set width=3 --set width=4", "gives width twice"),
+        ("fit --target group:classes --target group:regression", "both as classes and as regression"),
+        ("prepare", "holds your own prepared data"),
+        ("predict --out events.csv", "hetprof did not write"),
+        ("report --out hetprof-data/store-a/x.html", "inside a run or prepared data"),
         ("fit --set width", "KEY=VALUE"),
         ("fit --config absent.yaml", "absent.yaml"),
         ("fit --resume", "no unfinished run"),
@@ -197,3 +203,49 @@ def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_pa
         assert ("uses the example data" in done.stderr) == (command == "prepare")
     assert len(pd.read_csv(tmp_path / "predictions.csv")) == 2469
     assert list(home.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", ["predict", "embed", "evaluate", "explain --user u0001", "compare --model svm"])
+def test_no_output_replaces_a_file_that_was_read_earlier(cli, tmp_path, command):
+    cli("prepare", *write_tables(planted(users=40), tmp_path))
+    cli("fit", "--model", "majority")
+    Path("users.csv").rename("moved.csv")
+    for name in ("items.csv", "moved.csv"):
+        before = Path(name).read_bytes()
+        assert "Choose another --out" in cli(*command.split(), "--out", name, status=2).err
+        assert Path(name).read_bytes() == before
+
+
+def test_an_earlier_output_is_replaced_unless_it_served_as_labels(trained):
+    for command in ("predict", "embed", "evaluate") * 2:
+        trained(command, "--out", f"{command}.csv")
+    trained("fit", "--model", "majority", "--users", "predict.csv", "--target", "group")
+    assert "one of the inputs" in trained("predict", "--out", "predict.csv", status=2).err
+
+
+def test_a_key_that_a_config_file_repeats_is_refused(cli):
+    Path("c.yaml").write_text("map:\n  user_id: a\n  user_id: b")
+    assert "gives user_id twice" in cli("prepare", "--config", "c.yaml", status=2).err
+
+
+def test_names_with_a_colon_or_a_tilde_are_plain_paths(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    tables = planted(users=40)
+    tables["events"].to_parquet(tmp_path / "log-10:30.parquet")
+    tables["users"].to_csv("users.csv", index=False)
+    cli("prepare", "--events", "log-10:30.parquet", "--users", "users.csv", "--out=~/data")
+    cli("fit", "~/data", "--model", "hgat", "--epochs", 1, "--out", "run-10:30")
+    hetprof.load("run-10:30").save("~/run")
+    cli("predict", "~/run", "--data=~/data", "--out=~/out-10:30.parquet")
+    assert {path.name for path in (tmp_path / "home").iterdir()} == {"data", "run", "out-10:30.parquet"}
+    assert not Path("~").exists()
+
+
+def test_a_second_fit_into_a_folder_is_refused_while_the_first_runs(prepared):
+    fit = [sys.executable, "-m", "hetprof", "fit", "--model", "majority", "--out", "run", "--overwrite"]
+    with folders.fitting_into(Path("run"), resume=False, overwrite=False):
+        (Path("run") / folders.CHECKPOINTS).mkdir()
+        second = subprocess.run(fit, capture_output=True, text=True)
+        assert (Path("run") / folders.CHECKPOINTS).exists()
+    assert second.returncode == 2
+    assert "Another hetprof is writing to run" in second.stderr

@@ -109,7 +109,7 @@ def test_pakdd15(convert, capsys):
     visits = "u2,2014-12-01 10:00:00,2014-12-01 10:09:00,A1/B1/C1/D1/;A1/B2/C2/D2/\n"
     visits += "u1,2014-12-02 11:00:00,2014-12-02 11:00:01,A1/B1/C1/D1/\n"
     tables = convert("pakdd15.py", {"trainingData.csv": visits, "trainingLabels.csv": "male\nfemale\n"})
-    assert sessions(tables.log)["u2"] == [("2014-12-01T10:00:00", None, ["D1", "D2"])]
+    assert sessions(tables.log)["u2"] == [("2014-12-01T10:00:00", None, ["D2", "D1"])]  # a tie, by hash
     assert list(tables.log.items.to_pylist()[1].values()) == ["D2", "A1", "B2", "C2"]
     assert labels(tables.labels) == {"gender": {"u1": "female", "u2": "male"}}
     assert capsys.readouterr().out.startswith("hetprof prepare --events ")

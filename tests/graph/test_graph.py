@@ -12,6 +12,7 @@ from hetprof.graph.names import find
 from hetprof.graph.relation import Relation
 from hetprof.graph.sampling import sample
 from hetprof.graph.time_units import get_unit
+from hetprof.tables.ties import id_hashes
 from tests.samples import rich_data, rich_tables, write_tables
 
 
@@ -28,9 +29,13 @@ def lists(relation):
         ("हिन्दी किताब", ["हिन्दी", "किताब"]),
         ("กาแฟดำ", ["กาแ", "าแฟ", "แฟด", "ฟดํ", "ดํา"]),
         ("?!", []),
+        ("한국어 Cafe\u0301", ["한국어", "caf\u00e9"]),
+        ("ΟΔΟΣ İzmir a\u3000b", ["οδοσ", "izmir", "a", "b"]),
     ],
 )
-def test_words_in_any_script(title, expected):
+def test_words_in_any_script(title, expected, monkeypatch):
+    for versioned in ("utf8_normalize", "utf8_lower"):  # what they give differs between releases of Arrow
+        monkeypatch.delattr(f"pyarrow.compute.{versioned}")
     relation, names = tokens.words(pa.array([title], pa.large_string()))
     assert names.take(relation.sources).to_pylist() == expected
 
@@ -62,11 +67,13 @@ def test_neighbours_are_the_most_similar_users():
         np.testing.assert_allclose(cosines[user, neighbours], best, rtol=1e-5)
 
 
-def test_an_item_that_everyone_has_gives_neighbours_by_id_without_all_pairs(monkeypatch):
+def test_an_item_that_everyone_has_gives_neighbours_by_hash_without_all_pairs(monkeypatch):
     monkeypatch.setattr(similarity, "PAIR_BUDGET", 1000)
     events = pd.DataFrame({"user_id": [f"u{n:03}" for n in range(500)][::-1], "item_id": "common"})
     graph = hetprof.prepare(events, neighbours=3).behaviour
-    assert [lists(graph.neighbours)[user] for user in (0, 2, 499)] == [[1, 2, 3], [0, 1, 3], [0, 1, 2]]
+    first, *others = np.argsort(id_hashes(graph.log.user_ids))[:4].tolist()
+    assert lists(graph.neighbours)[first] == others
+    assert lists(graph.neighbours)[others[0]] == [first, *others[1:]]
     assert graph._similarity.matrix.nnz == similarity.MIN_CANDIDATES
 
 
@@ -79,9 +86,9 @@ def test_sampling_keeps_edge_order_and_follows_its_seed():
     assert lists(sample(relation, targets, 1, None, "last")) == [[99], [51], [], [49]]
 
 
-def test_the_strongest_edges_break_ties_by_position():
+def test_the_strongest_edges_break_ties_by_hash():
     relation = Relation(np.array([0, 4, 5]), np.arange(5), 5, np.array([1.0, 3, 1, 1, 1]))
-    assert lists(relation.strongest(2)) == [[0, 1], [4]]
+    assert lists(relation.strongest(2, np.array([7, 9, 3, 5, 0]).take)) == [[1, 2], [4]]
 
 
 def test_a_week_is_an_iso_week_across_the_years_end():
@@ -127,18 +134,12 @@ def test_the_heterograph():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_row_order_id_prefixes_and_file_format_leave_the_graph_the_same(seed, tmp_path):
+def test_row_order_and_file_format_leave_the_graph_the_same(seed, tmp_path):
     tables = rich_tables(users=40, seed=seed)
     expected = hetprof.prepare(**tables, word_dimensions=8).graph
     shuffled = {name: table.sample(frac=1, random_state=seed) for name, table in tables.items()}
-    prefixed = {
-        name: table.assign(
-            **{column: "x-" + table[column] for column in {"user_id", "item_id", "location_id"} & {*table}}
-        )
-        for name, table in tables.items()
-    }
     write_tables(tables, tmp_path)
-    for variant in (shuffled, prefixed, {name: tmp_path / f"{name}.csv" for name in tables}):
+    for variant in (shuffled, {name: tmp_path / f"{name}.csv" for name in tables}):
         graph = hetprof.prepare(**variant, word_dimensions=8).graph
         assert graph.canonical_etypes == expected.canonical_etypes
         for relation in graph.canonical_etypes:

@@ -109,17 +109,16 @@ def test_mistakes_get_a_clear_error(model, data):
             call()
 
 
-def test_plotting_leaves_the_home_folder_the_environment_and_the_style_alone(tmp_path):
-    (home := tmp_path / "home").mkdir()
+def test_plotting_leaves_the_users_matplotlibrc_environment_and_style_alone(tmp_path):
+    (config := tmp_path / "matplotlib").mkdir()
+    (config / "matplotlibrc").write_text("font.size: 23")
     script = """
 import os, sys
 from hetprof.insight.plots.style import card, styled
 import matplotlib
-size = matplotlib.rcParams["font.size"]
 styled(card)("title")[0]._repr_png_()
-assert matplotlib.rcParams["font.size"] == size
+assert matplotlib.rcParams["font.size"] == 23
 assert "MPLCONFIGDIR" not in os.environ and "matplotlib.pyplot" not in sys.modules
 """
-    environment = {key: value for key, value in os.environ.items() if not key.startswith(("XDG_", "MPL"))}
-    subprocess.run([sys.executable, "-c", script], env=environment | {"HOME": str(home)}, check=True)
-    assert not list(home.iterdir())
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("MPL")}
+    subprocess.run([sys.executable, "-c", script], env=environment | {"XDG_CONFIG_HOME": str(tmp_path)}, check=True)

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import hetprof
+from hetprof import storage
 from hetprof.models import MODELS
 from hetprof.training.network import Network
 from hetprof.training.splits import is_test
@@ -107,10 +108,10 @@ def test_4_another_process_gets_the_same_result(case, model, from_another_proces
 
 def test_5_a_run_holds_only_plain_formats(model, tmp_path):
     model.save(tmp_path)
-    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    files = [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]  # the lock is empty
     assert {path.suffix for path in files} <= {".json", ".npy", ".parquet", ".safetensors"}
     assert all(np.load(path, allow_pickle=False).dtype != object for path in files if path.suffix == ".npy")
-    assert json.loads((tmp_path / "hetprof.json").read_text())["format"] == 1
+    assert json.loads((tmp_path / "hetprof.json").read_text())["format"] == storage.FORMAT
 
 
 def test_every_model_explains(model):

@@ -21,7 +21,7 @@ def read(events, users=None, items=None, locations=None, links=None, **options):
 def request(tables, events, **others):
     """Through the schema as a run stores it."""
     schema = Schema.model_validate(tables.schema.model_dump(mode="json"))
-    return read_request(events, **others, schema=schema, known_locations=tables.log.locations)
+    return read_request(events, **others, schema=schema, first=tables.log).log
 
 
 def sessions(log):

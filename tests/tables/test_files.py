@@ -202,7 +202,7 @@ def test_rows_that_cannot_be_used_are_counted_by_reason(tmp_path, capsys):
         "left out for having fewer cells than the header": 1,
         "left out for having more cells than the header": 1,
     }
-    assert sessions(tables.log) == {"u": [("NaT", None, list("aaaaab"))]}
+    assert sessions(tables.log) == {"u": [("NaT", None, list("baaaaa"))]}
     assert tables.log.event_weight.tolist() == [1] * 6
     assert json.loads(json.dumps(tables.rejected)) == tables.rejected
     warnings = capsys.readouterr().err

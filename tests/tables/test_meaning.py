@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from hetprof.errors import InputError
-from hetprof.tables import Schema, read_labels
+from hetprof.tables import Schema, read_labels, read_users
 from tests.tables.helpers import frame, labels, read, rejected, request, sessions
 
 EVENTS = frame("user_id,item_id 1,a 2,b 3,c")
@@ -154,7 +154,7 @@ def test_one_flat_file_serves_as_three_tables_and_no_label_reaches_the_inputs(tm
     assert request(tables, EVENTS).items.column_names == ["item_id"]
     assert list(read_labels(path, tables.schema)) == ["Age Group", "weight"]
     with pytest.raises(InputError, match="'shelf' is one of the model's inputs"):
-        read_labels(path, tables.schema, ["shelf"])
+        read_users(path, tables.schema, ["shelf"])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
-from tests.tables.helpers import contents, frame, numbering, read, request, sessions
+from hetprof.tables.ties import id_hashes
+from tests.tables.helpers import contents, frame, read, request, sessions
 
 
 def at_minutes(csv):
@@ -14,7 +16,7 @@ def at_minutes(csv):
 def test_only_a_pause_longer_than_the_gap_starts_a_session():
     events = at_minutes("user_id,item_id,minute,location_id u,d,61,p u,c,30,p u,b,0,p u,a,0,q v,a,62,")
     assert sessions(read(events).log) == {
-        "u": [("2024-01-01T00:00:00", "q", ["a", "b", "c"]), ("2024-01-01T01:01:00", "p", ["d"])],
+        "u": [("2024-01-01T00:00:00", "p", ["b", "a", "c"]), ("2024-01-01T01:01:00", "p", ["d"])],
         "v": [("2024-01-01T01:02:00", None, ["a"])],
     }
     assert [len(read(events, session_gap=gap).log.session_time) for gap in ("90s", "31 min", "0.5h")] == [4, 2, 3]
@@ -29,13 +31,14 @@ def test_session_ids_hold_within_a_user_and_events_without_one_go_by_pauses():
 def test_events_without_a_time_come_first_in_a_session_for_each_location():
     events = at_minutes("user_id,item_id,minute,location_id u,a,0,p u,b,,q u,c,,p u,d,,q")
     assert sessions(read(events).log)["u"] == [
-        ("NaT", "p", ["c"]),
         ("NaT", "q", ["b", "d"]),
+        ("NaT", "p", ["c"]),
         ("2024-01-01T00:00:00", "p", ["a"]),
     ]
     without_times = events.drop(columns="timestamp")
-    assert sessions(read(without_times).log)["u"] == [("NaT", "p", ["a", "c"]), ("NaT", "q", ["b", "d"])]
-    assert sessions(read(events[["user_id", "item_id"]]).log)["u"] == [("NaT", None, ["a", "b", "c", "d"])]
+    assert sessions(read(without_times).log)["u"] == [("NaT", "q", ["b", "d"]), ("NaT", "p", ["c", "a"])]
+    by_hash = [str(item) for item in np.array(list("abcd"))[np.argsort(id_hashes(pa.array(list("abcd"))))]]
+    assert sessions(read(events[["user_id", "item_id"]]).log)["u"] == [("NaT", None, by_hash)]
 
 
 def random_tables(seed):
@@ -69,17 +72,11 @@ def random_tables(seed):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_row_order_id_prefixes_and_file_format_change_nothing(seed, tmp_path):
+def test_row_order_and_file_format_change_nothing(seed, tmp_path):
     tables = random_tables(seed)
     expected = read(**tables)
     shuffled = {name: table.sample(frac=1, random_state=seed) for name, table in tables.items()}
     assert contents(read(**shuffled)) == contents(expected)
-
-    prefixed = {name: table.copy() for name, table in shuffled.items()}
-    for table in prefixed.values():
-        for column in table.filter(regex="_id$"):
-            table[column] = table[column].map("id-{}".format, na_action="ignore")
-    assert numbering(read(**prefixed).log) == numbering(expected.log)
 
     for name, table in shuffled.items():
         numeric = table.assign(**{column: pd.to_numeric(table[column]) for column in table.filter(regex="_id$")})

@@ -167,3 +167,31 @@ def test_pauses_are_measured_between_true_instants(first, second, count):
     log = events([second, first]).assign(user_id="u")
     own = sessions(read(log, source_timezone="America/New_York", timezone="America/New_York").log)["u"]
     assert (len(own), own[0][0]) == (count, first[:16].replace(" ", "T") + ":00")
+
+
+@pytest.mark.parametrize(
+    ("text", "time_format", "utc"),
+    [
+        ("13-03-2024 10:15:00Z", "%d-%m-%Y %H:%M:%SZ", "10:15"),
+        ("13-03-2024 10:15:00 UTC", "%d-%m-%Y %H:%M:%S UTC", "10:15"),
+        ("13-03-2024 10:15:00+05", "%d-%m-%Y %H:%M:%S%z", "05:15"),
+        ("13-03-2024 10:15:00-03:30", "%d-%m-%Y %H:%M:%S%z", "13:45"),
+        ("13-03-2024 10:15:00+01:00", "%d-%m-%Y %H:%M:%S+01:00", "09:15"),
+        ("13-03-2024 10:15:00 EST", "%d-%m-%Y %H:%M:%S %Z", "15:15"),
+        ("13-03-2024 10:15:00 PDT", "%d-%m-%Y %H:%M:%S %Z", "17:15"),
+        ("13-03-2024 10:15:00 Asia/Tokyo", "%d-%m-%Y %H:%M:%S %Z", "01:15"),
+        ("10:15:00 +0200 13-03-2024", "%H:%M:%S %z %d-%m-%Y", "08:15"),
+        ("Wed Mar 13 10:15:00 CET 2024", "%a %b %d %H:%M:%S %Z %Y", "09:15"),
+        ("Wed Mar 13 2024 10:15:00 GMT-0600 (CST)", "%a %b %d %Y %H:%M:%S GMT%z (%Z)", "16:15"),
+    ],
+)
+def test_a_zone_in_a_given_format_keeps_the_clock_and_fixes_the_instant(text, time_format, utc):
+    assert local([text], time_format=time_format) == ["2024-03-13T10:15:00"]
+    assert local([text], time_format=time_format, timezone="UTC") == [f"2024-03-13T{utc}:00"]
+
+
+def test_a_zone_name_that_fits_several_places_needs_the_source_zone():
+    options = {"time_format": "%Y-%m-%d %H:%M %Z", "timezone": "UTC"}
+    with pytest.raises(InputError, match=r"'IST'.*--source-timezone"):
+        local(["2024-03-13 10:15 IST"], **options)
+    assert local(["2024-03-13 10:15 IST"], source_timezone="Asia/Kolkata", **options) == ["2024-03-13T04:45:00"]

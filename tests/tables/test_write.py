@@ -23,8 +23,8 @@ def test_chunks_are_read_back_as_one_table_with_the_same_ids(name, tmp_path):
 def test_no_cell_is_a_formula_and_ordinary_ids_are_unchanged(tmp_path):
     write_table([TABLE], tmp_path / "t.csv")
     rows = list(csv.reader((tmp_path / "t.csv").read_text("utf-8").splitlines()))
-    assert rows[:2] == [["user_id", "'=class", "p"], ["'=1+1", "'-a", "-0.25"]]
-    assert [row[0] for row in rows[2:]] == ["'@sum", "'+cmd", "'-x", "''=1", "''-5", *IDS[6:]]
+    assert rows[:2] == [["user_id", "'=class", "p"], ["'=1+1", "-a", "-0.25"]]
+    assert [row[0] for row in rows[2:]] == ["'@sum", "'+cmd", "-x", "''=1", "''-5", *IDS[6:]]
     write_table([TABLE], tmp_path / "t.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "t.xlsx").active
     assert {cell.data_type for row in sheet for cell in row} == {"s", "n"}
@@ -56,3 +56,17 @@ def test_an_unusable_output_path_is_refused(name, message, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match=message):
         check_output_path(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("text", "cell"),
+    [("-Kx3a", "-Kx3a"), ("-a_b-9", "-a_b-9"), ("-2+3", "'-2+3"), ("-SUM(A1)", "'-SUM(A1)"), ("-a\n", '"\'-a\n"')],
+)
+def test_one_word_is_written_as_it_is_and_whatever_could_compute_is_escaped(text, cell, tmp_path):
+    write_table([pd.DataFrame({"user_id": [text]})], tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text() == f"user_id\n{cell}\n"
+
+
+def test_a_sheet_keeps_booleans_and_every_digit_of_a_long_id(tmp_path):
+    write_table([pd.DataFrame({"user_id": [2**60 + 1], "member": pd.array([True])})], tmp_path / "t.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)[1] == (str(2**60 + 1), True)

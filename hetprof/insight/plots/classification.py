@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from hetprof.errors import InputError
-from hetprof.insight.plots.backend import Axes
 from hetprof.insight.plots.style import BASELINE, GUESS, INK, MODEL, RISING, Chart, card, shorten, styled, unit_square
 from hetprof.insight.runs import Evaluation, Fitted, class_names, run_of
 from hetprof.training.metrics import Outcome, calibration_error

@@ -4,10 +4,10 @@ import calendar
 
 import numpy as np
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from hetprof.errors import InputError, unknown
 from hetprof.insight import drivers as measured
-from hetprof.insight.plots.backend import MaxNLocator
 from hetprof.insight.plots.style import BASELINE, MODEL, MUTED, RULE, SIGNED, Chart, card, shorten, styled
 from hetprof.insight.runs import Fitted, class_names, find_target, run_of
 

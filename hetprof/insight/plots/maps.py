@@ -1,11 +1,14 @@
 """t-SNE maps of users, coloured by label. Held-out users are solid, and those the model learned from are faint."""
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.lines import Line2D
 
 from hetprof.errors import InputError
 from hetprof.insight.groups import in_ranges
 from hetprof.insight.layout import layout
-from hetprof.insight.plots.backend import Axes, Line2D, colormaps, to_hex
 from hetprof.insight.plots.style import GUESS, PALETTE, RULE, Chart, headed, shorten, styled
 from hetprof.insight.runs import Fitted, class_names, find_target, in_own_units, is_ordered, run_of
 from hetprof.run import Run

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
 
 from hetprof.insight import groups
-from hetprof.insight.plots.backend import Axes, PercentFormatter
 from hetprof.insight.plots.style import BASELINE, CARD, GUESS, MODEL, Chart, card, headed, shorten, styled
 from hetprof.insight.runs import Fitted
 from hetprof.tables import Source

@@ -9,15 +9,11 @@ from typing import Any, ParamSpec, TypeVar
 from unicodedata import east_asian_width
 
 from markupsafe import Markup
-
-from hetprof.insight.plots.backend import (
-    Axes,
-    Figure,
-    LinearSegmentedColormap,
-    PercentFormatter,
-    font_manager,
-    rc_context,
-)
+from matplotlib import font_manager, rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"
 MODEL, BASELINE, GUESS = "#2457c5", "#e08a1e", "#98a2b3"

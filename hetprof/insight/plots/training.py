@@ -3,9 +3,9 @@
 from itertools import cycle
 
 import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from hetprof.errors import InputError
-from hetprof.insight.plots.backend import MaxNLocator
 from hetprof.insight.plots.style import PALETTE, Chart, card, styled
 from hetprof.insight.runs import Fitted, run_of
 
