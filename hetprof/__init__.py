@@ -6,16 +6,30 @@ from typing import TYPE_CHECKING, Any
 from hetprof.graphbolt import mask_graphbolt
 
 if TYPE_CHECKING:
-    from hetprof import datasets
+    from hetprof import datasets, nn, samplers
     from hetprof.comparison import compare
     from hetprof.errors import InputError
     from hetprof.graph.time_units import time_unit
     from hetprof.insight import plots
+    from hetprof.models.own_network import register_network
     from hetprof.prepared import Dataset, prepare
     from hetprof.profiler import Profiler, load
 
 __version__ = "0.1.0"
-__all__ = ["Dataset", "InputError", "Profiler", "compare", "datasets", "load", "plots", "prepare", "time_unit"]
+__all__ = [
+    "Dataset",
+    "InputError",
+    "Profiler",
+    "compare",
+    "datasets",
+    "load",
+    "nn",
+    "plots",
+    "prepare",
+    "register_network",
+    "samplers",
+    "time_unit",
+]
 
 # Imported on first use, so that `hetprof --help` and `hetprof prepare` do not wait for torch.
 _HOMES = {
@@ -25,9 +39,10 @@ _HOMES = {
     "compare": "comparison",
     "load": "profiler",
     "prepare": "prepared",
+    "register_network": "models.own_network",
     "time_unit": "graph.time_units",
 }
-_MODULES = {"datasets": "datasets", "plots": "insight.plots"}
+_MODULES = {"datasets": "datasets", "nn": "nn", "samplers": "samplers", "plots": "insight.plots"}
 
 mask_graphbolt()
 

@@ -12,7 +12,7 @@ from hetprof.messages import logger, quiet
 from hetprof.models import get_model
 from hetprof.prepared import Dataset, as_dataset
 from hetprof.profiler import Profiler
-from hetprof.run import chosen_labels, learning_labels, train
+from hetprof.run import chosen_labels, train
 from hetprof.tables import Source
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed, splits
@@ -56,8 +56,9 @@ def compare(
         start, parts = time.perf_counter(), []
         for fold in range(folds):
             known = fold_of != fold
-            learning = learning_labels(recipe, targets, numbers[known], labels[known])
             model = get_model(recipe.model)(recipe.model_settings(), targets)
+            size = model.settings.validation_size
+            learning = splits.learning_labels(targets, numbers[known], labels[known], recipe.seed, size)
             with quiet():
                 predictor, _ = train(
                     model, graph, learning, Job(recipe.seed, distributed.pick_device(recipe.device)), recipe.balanced

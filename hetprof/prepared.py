@@ -1,6 +1,6 @@
 """Prepared data: the graph, the labels beside it, and the schema that read them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from html import escape
@@ -49,10 +49,38 @@ class Dataset:
 
     @cached_property
     def graph(self) -> Any:
-        """The DGL heterograph. User nodes are numbered as `user_ids`, and item nodes as `item_ids`."""
-        from hetprof.graph.heterograph import to_heterograph
+        """The DGL heterograph that the networks read, with the labels and splits of a default fit."""
+        return self.to_graph()
 
-        return to_heterograph(self.behaviour)
+    def to_graph(
+        self,
+        targets: Sequence[str] | None = None,
+        *,
+        reverse: bool = False,
+        seed: int = 0,
+        test_size: float = 0.125,
+        validation_size: float = 0.2,
+        time_units: Sequence[str] = (),
+    ) -> Any:
+        """The DGL heterograph. User nodes are numbered as `user_ids`, and item nodes as `item_ids`.
+
+        Parameters
+        ----------
+        targets : list of str, optional
+            Label columns; by default all that could be learned. Users have `label_<name>` for each, and the first as
+            `label` too: a number, or a position in the graph's `classes[name]`. Without a label it is NaN or -1.
+        reverse : bool
+            Add each relation's reverse, named with "rev_" in front.
+        seed, test_size, validation_size
+            Choose `train_mask`, `val_mask` and `test_mask` as a fit with these would.
+        time_units : list of str
+            Units to add to the usual ones, such as "month".
+        """
+        from hetprof.labelled_graph import labelled_graph
+
+        users, labels = active_labels(self.behaviour, self.labels)
+        split: dict[str, Any] = {"seed": seed, "test_size": test_size, "validation_size": validation_size}
+        return labelled_graph(self.behaviour, users, labels, targets, reverse, time_units, **split)
 
     @property
     def user_ids(self) -> pd.Index:

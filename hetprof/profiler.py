@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from hetprof.errors import InputError
 from hetprof.files import PathLike, as_path
+from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
 from hetprof.options import validated
@@ -167,6 +168,14 @@ class Profiler(BaseEstimator):
         from hetprof.insight.explain import explain
 
         return explain(self.run.predictor, self._request(data, inputs).graph, user, top)
+
+    def graph(self, data: Histories = None, **inputs: Any) -> Any:
+        """The users' DGL heterograph, in the run's vocabulary and with the types of `Dataset.graph`.
+
+        For new events, their users come first, in the order of their ids. Then come the run's users that they
+        receive edges from, whose `reference` is their number in the run.
+        """
+        return to_heterograph(self._request(data, inputs).graph).local_var()
 
     def report(self, path: PathLike, group_by: Sequence[str] = (), users: Source | None = None) -> Path:
         """Write the self-contained HTML report. `group_by` names label columns, or columns of `users`."""

@@ -134,7 +134,7 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
     users, labels = chosen_labels(data, recipe.targets)
     test = splits.is_test(labels.index, recipe.seed, recipe.test_size)
     targets = Targets.infer(recipe.targets, labels[~test])
-    learning = learning_labels(recipe, targets, users[~test], labels[~test])
+    learning = splits.learning_labels(targets, users[~test], labels[~test], recipe.seed, settings.validation_size)
     model = get_model(recipe.model)(settings, targets)
     model.check(graph)
     fingerprint = _fingerprint(recipe, graph, learning) if checkpoint_folder else ""
@@ -192,14 +192,6 @@ def chosen_labels(data: Dataset, targets: list[str] | None) -> tuple[np.ndarray,
         logger.info(f"{len(labels) - len(active):,} labelled users have no events, and are left out.")
     check_for_leaks(data.behaviour, users, active, data.schema)
     return users, active
-
-
-def learning_labels(recipe: Recipe, targets: Targets, users: np.ndarray, labels: pd.DataFrame) -> Labels:
-    values = targets.encode(labels)
-    # Regression labels are not stratified: conformal intervals need a plain random sample.
-    strata = np.where([bool(target.classes) for target in targets], values, values * 0)
-    size = recipe.model_settings().validation_size
-    return Labels(users, values, splits.is_validation(labels.index, strata, recipe.seed, size))
 
 
 def encode_labels(targets: Targets, labels: pd.DataFrame) -> np.ndarray:

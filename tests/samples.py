@@ -7,6 +7,11 @@ import pandas as pd
 
 import hetprof
 from hetprof.datasets import planted
+from hetprof.models import MODELS
+
+BUILT_IN = {
+    name: model for name, model in MODELS.items() if getattr(model, "module", model).__module__.startswith("hetprof")
+}
 
 
 def rich_tables(users=90, seed=0):

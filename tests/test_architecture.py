@@ -7,7 +7,8 @@ import hetprof
 
 PACKAGE = Path(hetprof.__file__).parent
 # Each part may import only those before it.
-ORDER = """errors messages options files threads graphbolt storage tables datasets graph migration nn training prepared
+ORDER = """errors messages options files threads graphbolt storage tables datasets graph migration samplers nn training
+    labelled_graph prepared
     models predictions run reliance request insight profiler comparison cli __main__"""
 
 

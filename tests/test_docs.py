@@ -10,8 +10,7 @@ import pytest
 
 from hetprof.cli import app
 from hetprof.datasets import planted
-from hetprof.models import MODELS
-from tests.samples import planted_data, write_tables
+from tests.samples import BUILT_IN, planted_data, write_tables
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -70,6 +69,6 @@ def test_links_lead_somewhere(page):
 
 def test_every_setting_and_model_is_documented():
     settings, models = ((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("command-line.md", "models.md"))
-    for name, model in MODELS.items():
+    for name, model in BUILT_IN.items():
         assert f"`{name}`" in models
         assert all(f"| `{key}` |" in settings for key in model.settings_type.model_fields)

@@ -34,6 +34,7 @@ def predict(
     decimal: o.Decimal = None,
     min_confidence: Annotated[float, Option(min=0, max=1, help="Leave less likely labels empty.")] = 0.0,
     device: o.Device = None,
+    modules: o.Modules = None,
     out: Annotated[Path, Option(metavar="FILE", help=_OUT_HELP)] = Path("predictions.csv"),
 ) -> None:
     """Write labels and probabilities, a row per user.
@@ -57,6 +58,7 @@ def embed(
     decimal: o.Decimal = None,
     patterns: Annotated[bool, Option("--patterns", help="Add each calendar pattern's columns.")] = False,
     device: o.Device = None,
+    modules: o.Modules = None,
     out: Annotated[Path, Option(metavar="FILE", help=_OUT_HELP)] = Path("embeddings.parquet"),
 ) -> None:
     """Write a vector for each user.
@@ -80,6 +82,7 @@ def evaluate(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     device: o.Device = None,
+    modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write every metric to this table.")] = None,
 ) -> None:
     """Score a run on labelled users that it did not learn from.
@@ -110,6 +113,7 @@ def explain(
     decimal: o.Decimal = None,
     top: Annotated[int, Option(min=1, help="Pieces of evidence per target.")] = 10,
     device: o.Device = None,
+    modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the explanation to this table.")] = None,
 ) -> None:
     """Show what moved one user's predictions.
@@ -134,6 +138,7 @@ def report(
     users: Annotated[
         list[str] | None, Option(metavar="FILE", help="A users table with --group-by columns that the run lacks.")
     ] = None,
+    modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="[default: report.html in the run]")] = None,
 ) -> None:
     """Write one self-contained HTML page on a run.

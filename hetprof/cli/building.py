@@ -95,7 +95,10 @@ def fit(
     data: o.DataFolder = None,
     model: Annotated[
         str | None,
-        Option(help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn or majority."),
+        Option(
+            help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn, rgcn, hgt, sr-gnn, "
+            "majority, or one from --module."
+        ),
     ] = None,
     preset: o.Preset = None,
     targets: o.Targets = None,
@@ -112,6 +115,7 @@ def fit(
     ] = False,
     seed: o.Seed = None,
     device: o.Device = None,
+    modules: o.Modules = None,
     config: o.Config = None,
     assignments: o.Assignments = None,
     out: Annotated[Path | None, Option(metavar="RUN", help="[default: a new folder in hetprof-runs]")] = None,
@@ -186,6 +190,7 @@ def compare(
     epochs: o.Epochs = None,
     seed: o.Seed = None,
     device: o.Device = None,
+    modules: o.Modules = None,
     config: o.Config = None,
     assignments: o.Assignments = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write every metric to this table.")] = None,

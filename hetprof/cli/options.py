@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from hetprof.cli.modules import import_modules
+
 
 def _table(help_text: str) -> object:
     return Option(metavar="FILE", help=f"{help_text} A file, glob or folder; repeatable.")
@@ -40,3 +42,12 @@ Seed = Annotated[int | None, Option(help="Picks the splits and all randomness. [
 Device = Annotated[str | None, Option(help="auto, cpu or cuda. [default: auto]")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Options and settings, as YAML, JSON or TOML.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A model setting; repeatable.")]
+Modules = Annotated[
+    list[str] | None,
+    Option(
+        "--module",
+        metavar="NAME",
+        callback=import_modules,
+        help="A module or .py file that registers a model or time unit of your own; repeatable.",
+    ),
+]

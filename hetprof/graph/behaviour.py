@@ -1,7 +1,9 @@
 """The graph that models read: a log's users, in the vocabularies of the reference users."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ import scipy.sparse as sp
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation, offsets_of, ranges
+from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
 from hetprof.storage import State
@@ -35,6 +37,8 @@ class BehaviourGraph:
     typical_weight: float
     neighbour_count: int
     adapted_to: "BehaviourGraph | None" = None
+    known_neighbours: Relation | None = None
+    """`neighbours`, where they need not be searched for."""
 
     @classmethod
     def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
@@ -55,20 +59,22 @@ class BehaviourGraph:
         used = np.zeros(len(log.items), bool)
         used[log.event_item] = True
         locations = self.locations.adapt(_divisions(log), np.ones(len(log.locations), bool))
-        return replace(self, log=log, items=self.items.adapt(log.items, used), locations=locations, adapted_to=self)
+        items = self.items.adapt(log.items, used)
+        return replace(self, log=log, items=items, locations=locations, adapted_to=self, known_neighbours=None)
 
     def of_users(self, users: np.ndarray) -> "BehaviourGraph":
         """A request for some of the reference users, with their histories. `users` ascend."""
         log = self.log
         sessions = self.user_sessions.select(users)
-        events = ranges(log.session_events[sessions.sources], np.diff(log.session_events)[sessions.sources])
+        of_sessions = self.events_of(sessions.sources)
+        events = of_sessions.sources
         items, event_items = np.unique(log.event_item[events], return_inverse=True)
         own = replace(
             log,
             user_ids=log.user_ids.take(users),
             items=log.items.select(["item_id"]).take(items),
             user_sessions=sessions.offsets,
-            session_events=offsets_of(np.diff(log.session_events)[sessions.sources]),
+            session_events=of_sessions.offsets,
             session_time=log.session_time[sessions.sources],
             session_location=log.session_location[sessions.sources],
             event_item=event_items.astype(np.int32),
@@ -81,6 +87,11 @@ class BehaviourGraph:
     @property
     def reference(self) -> "BehaviourGraph":
         return self.adapted_to or self
+
+    @cached_property
+    def derived(self) -> dict[Hashable, Any]:
+        """What has been computed from this graph, such as its heterographs, for as long as the graph lives."""
+        return {}
 
     @property
     def num_users(self) -> int:
@@ -145,9 +156,9 @@ class BehaviourGraph:
         """session -> user, in time order, without the sessions of unknown time."""
         return self.user_sessions.keep(~np.isnat(self.log.session_time))
 
-    @cached_property
-    def session_events(self) -> Relation:
-        return Relation.of_ranges(self.log.session_events)
+    def events_of(self, sessions: np.ndarray, last: int | None = None) -> Relation:
+        """event -> session."""
+        return Relation(self.log.session_events, self.log.event_item, 0).edges_of(sessions, last=last)
 
     def unit_keys(self, unit: str, sessions: np.ndarray) -> np.ndarray:
         """Each session's hour, week or other unit; for a place, its location's number in this log."""
@@ -157,9 +168,12 @@ class BehaviourGraph:
 
     def supports(self, unit: str) -> bool:
         """Whether the unit tells sessions apart: hours do not, in a log of dates."""
-        sessions = self.timed_sessions.sources
-        spread = sessions[:: len(sessions) // 10_000 + 1]
-        return any(len(part) and np.ptp(self.unit_keys(unit, part)) for part in (spread, sessions))
+        if ("supports", unit) not in self.derived:
+            sessions = self.timed_sessions.sources
+            spread = sessions[:: len(sessions) // 10_000 + 1]
+            varies = any(len(part) and np.ptp(self.unit_keys(unit, part)) for part in (spread, sessions))
+            self.derived["supports", unit] = varies
+        return self.derived["supports", unit]
 
     @cached_property
     def coordinates(self) -> np.ndarray:
@@ -176,6 +190,8 @@ class BehaviourGraph:
     def neighbours(self) -> Relation:
         """reference user -> user: the most similar users, nearest first, or the links in the order of their hashes."""
         reference = self.reference
+        if self.known_neighbours is not None:
+            return self.known_neighbours
         if reference.log.links is None:
             pairs = self.user_items
             if self.adapted_to:
@@ -187,7 +203,7 @@ class BehaviourGraph:
         users, others = np.concatenate([self.log.links, self.log.links[::-1]], axis=1)
         ranks = hash_ranks(self.log.user_ids)
         by_rank = sp.csr_array((np.ones(len(users), bool), (users, ranks[others])), (self.num_users,) * 2)
-        linked = replace(Relation.of_matrix(by_rank), weights=None)
+        linked = replace(Relation.of_matrix(by_rank.sorted_indices()), weights=None)
         numbers = self.reference_numbers[np.argsort(ranks)].astype(np.int32)
         return linked.renumber(numbers[linked.sources], reference.num_users)
 
@@ -212,10 +228,8 @@ class BehaviourGraph:
             Catalog.restore(state["items"], log.items),
             Catalog.restore(state["locations"], log.locations),
         )
-        graph = cls(log, items, locations, state["typical_weight"], state["neighbour_count"])
-        if state["neighbours"]:
-            vars(graph)["neighbours"] = Relation.restore(state["neighbours"])
-        return graph
+        neighbours = state["neighbours"] and Relation.restore(state["neighbours"])
+        return cls(log, items, locations, state["typical_weight"], state["neighbour_count"], None, neighbours)
 
 
 def _divisions(log: Log) -> pa.Table:

@@ -1,5 +1,6 @@
-"""The whole graph as one DGL heterograph, for people who bring their own model."""
+"""The typed DGL graph that every network trains and predicts on."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,57 +9,168 @@ import torch
 from hetprof.graph.backend import dgl
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE, group_into_units
-from hetprof.graph.catalog import TITLE
+from hetprof.graph.catalog import TITLE, Catalog
+from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagraph, in_unit, part_of
 from hetprof.graph.relation import Relation
+from hetprof.graph.time_units import get_unit
+from hetprof.tables.ties import id_hashes
 
-_UNITS = ("hour", "week", "weekday", PLACE)
-_OWN_NODE_TYPES = {"user", "item", "word", "session", "location", *_UNITS}
-
-Relations = dict[tuple[str, str, str], Relation]
+Features = dict[str, np.ndarray]
 
 
-def to_heterograph(graph: BehaviourGraph) -> Any:
-    """Edges of one target are numbered in their meaningful order: words, events and sessions as they came."""
-    relations = _item_relations(graph)
-    features: dict[str, dict[str, np.ndarray]] = {}
-    if graph.items.vectors:
-        words = np.arange(graph.items.fields[TITLE].tokens.num_sources)
-        features["word"] = {"vector": graph.items.vectors[words].astype(np.float32)}
-    if len(graph.timed_sessions.sources):
-        _add_calendar(graph, relations, features)
-    sizes = {source: relation.num_sources for (source, _, _), relation in relations.items()}
-    sizes |= {target: relation.num_targets for (_, _, target), relation in relations.items()}
-    edges = {name: (torch.tensor(r.sources).long(), torch.tensor(r.targets)) for name, r in relations.items()}
-    heterograph = dgl.heterograph(edges, sizes)
-    for name, relation in relations.items():
-        if relation.weights is not None:
-            heterograph.edges[name].data["weight"] = torch.tensor(relation.weights)
-    for node_type, arrays in features.items():
-        heterograph.nodes[node_type].data.update({name: torch.tensor(array) for name, array in arrays.items()})
+@dataclass
+class _Arrays:
+    """A heterograph before DGL has it. Every node type has a feature, which gives its number of nodes."""
+
+    relations: dict[EdgeType, Relation] = field(default_factory=dict)
+    nodes: dict[str, Features] = field(default_factory=dict)
+    edges: dict[EdgeType, Features] = field(default_factory=dict)
+
+    def count(self, node_type: str) -> int:
+        return len(next(iter(self.nodes[node_type].values())))
+
+
+def to_heterograph(
+    graph: BehaviourGraph, metagraph: Metagraph | None = None, neighbour_hops: int = 1, histories: bool = False
+) -> Any:
+    """The DGL graph of prepared data, or of a request. It holds no labels.
+
+    The edges into a node are numbered in their meaningful order: words, events and sessions as they came, units in
+    calendar order, and neighbours nearest first.
+
+    In a request, the users that were asked about come first. After them come the run's users within `neighbour_hops`
+    of them, who send edges and receive none from them. With `histories` those bring their own items and sessions.
+    """
+    metagraph = metagraph or Metagraph.of(graph)
+    reach = (neighbour_hops, histories) if graph.adapted_to else None
+    if (metagraph, reach) not in graph.derived:
+        arrays = _own_arrays(graph, metagraph)
+        if graph.adapted_to:
+            arrays = _with_reference_users(arrays, graph, metagraph, neighbour_hops, histories)
+        else:
+            arrays.relations[NEIGHBOUR_OF] = graph.neighbours
+            arrays.nodes["user"] |= _as_reference_users(graph, np.arange(graph.num_users))
+        graph.derived[metagraph, reach] = _to_dgl(arrays)
+    return graph.derived[metagraph, reach]
+
+
+def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
+    """All but the edges between users."""
+    arrays = _Arrays()
+    for edge_type, relation in zip(metagraph.event_relations, graph.typed_user_items, strict=True):
+        arrays.relations[edge_type] = relation
+        arrays.edges[edge_type] = {"weight": relation.edge_weights}
+    item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1)
+    arrays.nodes["user"] = {"item_counts": item_counts.astype(np.float32)}
+    _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
+    arrays.nodes["item"]["hash"] = id_hashes(graph.log.items["item_id"]).view(np.int32)
+    if metagraph.timed:
+        _add_sessions(arrays, graph)
+    for unit in metagraph.units:
+        _add_unit(arrays, graph, unit, metagraph.located)
+    if metagraph.located:
+        _add_catalog(arrays, "location", graph.locations, metagraph.location_types, is_request=bool(graph.adapted_to))
+        arrays.nodes["location"]["coordinates"] = graph.coordinates
+        places = arrays.nodes[PLACE]["key"]
+        arrays.relations[part_of("location", PLACE)] = Relation.of_choices(places, arrays.count("location"))
+    return arrays
+
+
+def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict[str, str], is_request: bool) -> None:
+    """Items or locations, and their tokens. A request has nodes only for the tokens that it uses."""
+    known = catalog.reference_numbers
+    arrays.nodes[whole] = {"token": np.where(known < 0, len(catalog.id.names), known)}
+    for name, node_type in node_types.items():
+        described = catalog.fields[name]
+        relation = described.tokens.select(described.cells)
+        tokens = np.arange(len(described.names))
+        if is_request:
+            relation, tokens = relation.compacted()
+        arrays.relations[part_of(node_type, whole)] = relation
+        arrays.nodes[node_type] = {"token": np.minimum(tokens, len(described.names)).astype(np.int64)}
+        if name == TITLE and catalog.vectors:
+            arrays.nodes[node_type]["vector"] = catalog.vectors[tokens].astype(np.float32)
+
+
+def _add_sessions(arrays: _Arrays, graph: BehaviourGraph) -> None:
+    timed = graph.timed_sessions
+    events = graph.events_of(timed.sources)
+    arrays.nodes["session"] = {"time": graph.log.session_time[timed.sources].astype(np.int64)}
+    arrays.relations[part_of("session", "user")] = Relation.of_ranges(timed.offsets)
+    arrays.relations[IN_SESSION] = Relation(events.offsets, graph.log.event_item[events.sources], len(graph.log.items))
+    arrays.edges[IN_SESSION] = {"type": graph.event_types[events.sources]}
+
+
+def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) -> None:
+    timed = graph.timed_sessions
+    keys = graph.unit_keys(unit, timed.sources)
+    if unit == PLACE and not located:
+        keys = np.full_like(keys, -1)
+    units = group_into_units(timed, keys, by_first_visit=unit == PLACE)
+    arrays.relations[in_unit(unit)] = units.sessions
+    arrays.relations[part_of(unit, "user")] = units.users
+    arrays.nodes[unit] = {"key": units.keys}
+    if unit != PLACE:
+        arrays.nodes[unit]["token"] = units.keys.astype(np.int64) % get_unit(unit).period
+
+
+def _as_reference_users(reference: BehaviourGraph, users: np.ndarray) -> Features:
+    return {"reference": users, "neighbour_count": reference.neighbours.degrees[users].astype(np.float32)}
+
+
+def _with_reference_users(
+    arrays: _Arrays, request: BehaviourGraph, metagraph: Metagraph, hops: int, histories: bool
+) -> _Arrays:
+    reference = request.reference
+    received = request.neighbours if hops else Relation.without_edges(request.num_users)
+    reached = np.unique(received.sources).astype(np.int64)
+    for _ in range(hops - 1):
+        reached = np.union1d(reached, reference.neighbours.select(reached).sources)
+    arrays.nodes["user"]["reference"] = np.full(request.num_users, -1)
+    arrays.nodes["user"]["neighbour_count"] = received.degrees.astype(np.float32)
+
+    if histories:
+        others = _own_arrays(reference.of_users(reached), metagraph)
+        among_others = reference.neighbours.select(reached)
+        among_others = among_others.keep(np.isin(among_others.sources, reached))
+    else:
+        unknown = {
+            name: np.zeros((len(reached), *own.shape[1:]), own.dtype) for name, own in arrays.nodes["user"].items()
+        }
+        into_users = [edge_type for edge_type in arrays.relations if edge_type[2] == "user"]
+        others = _Arrays(dict.fromkeys(into_users, Relation.without_edges(len(reached))), {"user": unknown})
+        among_others = Relation.without_edges(len(reached))
+    others.nodes["user"] |= _as_reference_users(reference, reached)
+
+    both = _side_by_side(arrays, others)
+    neighbours = Relation.stack([received, among_others])
+    senders = request.num_users + np.searchsorted(reached, neighbours.sources)
+    both.relations[NEIGHBOUR_OF] = Relation(neighbours.offsets, senders, both.count("user"))
+    return both
+
+
+def _side_by_side(first: _Arrays, second: _Arrays) -> _Arrays:
+    """The nodes of `second` follow those of `first`. It may lack some types."""
+
+    def joined(ours: Features, theirs: Features) -> Features:
+        return {name: np.concatenate([own, theirs[name]]) if theirs else own for name, own in ours.items()}
+
+    both = _Arrays(dict(first.relations))
+    for node_type, features in first.nodes.items():
+        both.nodes[node_type] = joined(features, second.nodes.get(node_type, {}))
+    for edge_type, features in first.edges.items():
+        both.edges[edge_type] = joined(features, second.edges.get(edge_type, {}))
+    for edge_type, relation in second.relations.items():
+        moved = Relation(relation.offsets, relation.sources + first.count(edge_type[0]), both.count(edge_type[0]))
+        both.relations[edge_type] = Relation.stack([first.relations[edge_type], moved])
+    return both
+
+
+def _to_dgl(arrays: _Arrays) -> Any:
+    structure = {edge_type: relation.csc() for edge_type, relation in arrays.relations.items()}
+    heterograph = dgl.heterograph(structure, {node_type: arrays.count(node_type) for node_type in arrays.nodes})
+    for node_type, features in arrays.nodes.items():
+        heterograph.nodes[node_type].data.update({name: torch.tensor(array) for name, array in features.items()})
+    for edge_type, features in arrays.edges.items():
+        heterograph.edges[edge_type].data.update({name: torch.tensor(array) for name, array in features.items()})
     return heterograph
-
-
-def _item_relations(graph: BehaviourGraph) -> Relations:
-    # A request's neighbours are reference users, who are not among its nodes.
-    relations = {} if graph.adapted_to else {("user", "neighbour_of", "user"): graph.neighbours}
-    for name, relation in zip(graph.reference.log.event_types, graph.typed_user_items, strict=True):
-        relations["item", name, "user"] = relation
-    for name, field in list(graph.items.fields.items())[1:]:
-        node_type = "word" if name == TITLE else f"item_{name}" if name in _OWN_NODE_TYPES else name
-        relations[node_type, f"{node_type}_of", "item"] = field.of(np.arange(len(graph.log.items)))
-    return relations
-
-
-def _add_calendar(graph: BehaviourGraph, relations: Relations, features: dict[str, dict[str, np.ndarray]]) -> None:
-    log, sessions = graph.log, graph.timed_sessions
-    events = Relation(log.session_events, log.event_item, len(log.items))
-    relations["item", "in_session", "session"] = events.select(sessions.sources)
-    features["session"] = {"time": log.session_time[sessions.sources].astype(np.int64)}
-    for name in filter(graph.supports, _UNITS):
-        units = group_into_units(sessions, graph.unit_keys(name, sessions.sources), by_first_visit=name == PLACE)
-        relations["session", f"in_{name}", name] = units.sessions
-        relations[name, f"{name}_of", "user"] = units.users
-        features[name] = {"key": units.keys}
-        if name == PLACE:
-            relations["location", "location_of", PLACE] = Relation.of_choices(units.keys, len(log.locations))
-            features["location"] = {"coordinates": graph.coordinates}

@@ -48,6 +48,10 @@ class Relation:
         return Relation(offsets_of(sources >= 0), sources[sources >= 0], num_sources)
 
     @staticmethod
+    def without_edges(num_targets: int) -> "Relation":
+        return Relation(np.zeros(num_targets + 1, np.int64), np.empty(0, np.int64), 0)
+
+    @staticmethod
     def stack(parts: Sequence["Relation"]) -> "Relation":
         """The targets of each part in turn, over shared sources."""
         weights = None if parts[0].weights is None else np.concatenate([part.edge_weights for part in parts])
@@ -98,14 +102,19 @@ class Relation:
         weights = None if self.weights is None else self.weights[edges]
         return Relation(offsets_of(degrees), self.sources[edges], self.num_sources, weights)
 
-    def select(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
-        """These targets alone, each with all its edges, or with its first or last few."""
+    def edges_of(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
+        """edge -> target: the positions of these targets' edges, all of them or the first or last few."""
         starts, stops = self.offsets[targets], self.offsets[targets + 1]
         if first is not None:
             stops = np.minimum(stops, starts + first)
         if last is not None:
             starts = np.maximum(starts, stops - last)
-        return self.take_edges(ranges(starts, stops - starts), stops - starts)
+        return Relation(offsets_of(stops - starts), ranges(starts, stops - starts), len(self.sources))
+
+    def select(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
+        """These targets alone, each with all its edges, or with its first or last few."""
+        edges = self.edges_of(targets, first=first, last=last)
+        return self.take_edges(edges.sources, edges.degrees)
 
     def keep(self, edge_mask: np.ndarray) -> "Relation":
         edges = np.flatnonzero(edge_mask)
@@ -128,9 +137,10 @@ class Relation:
         renumbered = Relation(self.offsets, numbers, num_sources, self.weights)
         return renumbered.keep(numbers >= 0) if numbers.min(initial=0) < 0 else renumbered
 
-    def to_block(self) -> "Block":
-        sources, source_ids = pd.factorize(self.sources)
-        return Block(self.offsets, sources, len(source_ids), self.weights, source_ids=source_ids)
+    def compacted(self) -> tuple["Relation", np.ndarray]:
+        """With only the sources that have edges, numbered as they appear; and their former numbers."""
+        sources, former = pd.factorize(self.sources)
+        return Relation(self.offsets, sources, len(former), self.weights), former
 
     def state(self) -> State:
         return {name: getattr(self, name) for name in ("offsets", "sources", "num_sources", "weights")}
@@ -145,21 +155,18 @@ class Relation:
         by_source = replace(self, weights=np.arange(len(self.sources))).matrix().tocsc()
         return by_source.indptr.astype(np.int64), by_source.indices.astype(np.int64), by_source.data
 
-    @cached_property
-    def dgl_graph(self) -> Any:
-        """The relation as a bipartite DGL graph, whose edge ids are the edges' positions."""
+    def csc(self) -> tuple[str, tuple[Any, Any, Any]]:
+        """As DGL's constructors take a relation. Its edge ids are then the edges' positions."""
         import torch
 
+        offsets, sources = (
+            torch.from_numpy(np.require(part, np.int64, ["C", "W"])) for part in (self.offsets, self.sources)
+        )
+        return "csc", (offsets, sources, sources.new_empty(0))
+
+    @cached_property
+    def dgl_graph(self) -> Any:
+        """The relation as a DGL block."""
         from hetprof.graph.backend import dgl
 
-        offsets, sources = (torch.from_numpy(array.astype(np.int64)) for array in (self.offsets, self.sources))
-        edges = {("source", "sends", "target"): ("csc", (offsets, sources, sources.new_empty(0)))}
-        return dgl.heterograph(edges, {"source": self.num_sources, "target": self.num_targets})
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Block(Relation):
-    """One hop of a mini graph: a relation whose sources are renumbered from 0, each distinct one once."""
-
-    source_ids: np.ndarray
-    """The sources' numbers in the whole graph."""
+        return dgl.create_block(self.csc(), self.num_sources, self.num_targets)

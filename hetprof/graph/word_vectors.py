@@ -74,8 +74,8 @@ def _from_ngrams(words: list[str], ngrams: np.ndarray) -> np.ndarray:
     buckets = [ft_ngram_hashes(word, SHORTEST_NGRAM, LONGEST_NGRAM, len(ngrams)) for word in words]
     counts = np.array([len(found) for found in buckets], int)
     flat = np.array([bucket for found in buckets for bucket in found], int)
-    block = Relation(offsets_of(counts), flat, len(ngrams)).to_block()
-    return block.matrix() @ ngrams[block.source_ids].astype(np.float32) / np.maximum(counts, 1)[:, None]
+    of_words, used = Relation(offsets_of(counts), flat, len(ngrams)).compacted()
+    return of_words.matrix() @ ngrams[used].astype(np.float32) / np.maximum(counts, 1)[:, None]
 
 
 def _normalise(vectors: np.ndarray) -> np.ndarray:

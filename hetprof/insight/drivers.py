@@ -128,9 +128,9 @@ def _predictions(run: Run, target: str | None) -> tuple[list[str], np.ndarray]:
 def _by_kind(graph: BehaviourGraph, users: np.ndarray) -> Iterator[tuple[str, sp.csr_array]]:
     """(users, things) matrices, under the kinds that `name_evidence` reads."""
     items = replace(graph.user_items.select(users), weights=None)
-    block = items.to_block()
+    compact, numbers = items.compacted()
     for name, field in reversed(list(graph.items.fields.items())[1:]):
-        yield name, block.matrix() @ field.of(block.source_ids).matrix()
+        yield name, compact.matrix() @ field.of(numbers).matrix()
     yield ITEM, items.matrix()
     sessions = graph.user_sessions.select(users)
     for unit in (PLACE, *CLOCKS):

@@ -51,7 +51,7 @@ class History:
                 times[copy] += self._shifts(kind[1:], numbers, draw)
         sizes = np.add.reduceat(kept, log.session_events[self.sessions] - self.events[0], axis=1, dtype=int)
         copy_of, events = np.nonzero(kept)
-        items = np.tile(self.items, copies)
+        catalog, items, numbers_in_copies = self._catalog(removals)
         copied = replace(
             log,
             user_ids=log.user_ids.take(np.full(copies, self.user)),
@@ -60,15 +60,13 @@ class History:
             session_events=offsets_of(sizes[sizes > 0]),
             session_time=times[sizes > 0],
             session_location=places[sizes > 0],
-            event_item=(copy_of * len(self.items) + self.event_items[events]).astype(np.int32),
+            event_item=numbers_in_copies[copy_of, self.event_items[events]],
             event_type=log.event_type[self.events[events]],
             event_weight=None if log.event_weight is None else log.event_weight[self.events[events]],
             links=None,
         )
-        request = replace(graph, log=copied, items=self._catalog(removals), adapted_to=graph.reference)
-        if graph.reference.log.links is not None:
-            vars(request)["neighbours"] = graph.neighbours.select(np.full(copies, self.user))
-        return request
+        linked = None if graph.reference.log.links is None else graph.neighbours.select(np.full(copies, self.user))
+        return replace(graph, log=copied, items=catalog, adapted_to=graph.reference, known_neighbours=linked)
 
     def _shifts(self, unit: str, keys: np.ndarray, draw: int) -> np.ndarray:
         own, reference = self.graph.unit_keys(unit, self.sessions), self.graph.reference
@@ -79,21 +77,29 @@ class History:
         )
         return np.isin(own, keys) * (typical - own) * CLOCKS[unit]
 
-    def _catalog(self, removals: Sequence[Removal]) -> Catalog:
-        """Each copy has items of its own. Those that lose a token get a new cell."""
-        fields = {}
-        for name, field in self.graph.items.fields.items():
-            own = field.of(self.items)
-            parts, cells = (
-                [field.tokens.select(np.zeros(1, int)), own],
-                np.tile(np.arange(len(self.items)) + 1, (len(removals), 1)),
-            )
-            used = len(self.items) + 1
-            for copy, (kind, numbers) in enumerate(removals):
-                if kind == name != ITEM:
-                    lost = np.isin(own.sources, numbers)
-                    changed = np.unique(own.targets[lost])
-                    parts.append(own.keep(~lost).select(changed))
-                    cells[copy, changed], used = used + np.arange(len(changed)), used + len(changed)
-            fields[name] = replace(field, cells=cells.ravel(), tokens=Relation.stack(parts))
-        return replace(self.graph.items, fields=fields)
+    def _catalog(self, removals: Sequence[Removal]) -> tuple[Catalog, np.ndarray, np.ndarray]:
+        """The copies share the user's items, but one that loses a token is a new item in that copy.
+
+        Returns their catalogue, the original of each, and (copies, the user's items) numbers in it.
+        """
+        fields = self.graph.items.fields
+        own = {name: field.of(self.items) for name, field in fields.items()}
+        tokens = {name: [Relation.without_edges(1), relation] for name, relation in own.items()}  # cell 0 is empty
+        originals = [self.items]
+        numbers = np.tile(np.arange(len(self.items), dtype=np.int32), (len(removals), 1))
+        count = len(self.items)
+        for copy, (kind, removed) in enumerate(removals):
+            if kind == ITEM or kind not in fields:
+                continue
+            lost = np.isin(own[kind].sources, removed)
+            changed = np.unique(own[kind].targets[lost])
+            for name, relation in own.items():
+                tokens[name].append((relation.keep(~lost) if name == kind else relation).select(changed))
+            originals.append(self.items[changed])
+            numbers[copy, changed] = count + np.arange(len(changed))
+            count += len(changed)
+        cells = np.arange(1, count + 1)
+        copied = {
+            name: replace(field, cells=cells, tokens=Relation.stack(tokens[name])) for name, field in fields.items()
+        }
+        return replace(self.graph.items, fields=copied), np.concatenate(originals), numbers

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 import torch
 
-from hetprof.errors import unknown
+from hetprof.errors import InputError, unknown
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.storage import State
 from hetprof.training.loop import Job
@@ -96,7 +96,8 @@ def register(name: str) -> Callable[[M], M]:
 
 def get_model(name: str) -> type[Model]:
     if name not in MODELS:
-        raise unknown("model", name, sorted(MODELS))
+        advice = "For a model of your own, import the module that registers it, or name that with --module."
+        raise InputError(f"{unknown('model', name, sorted(MODELS))} {advice}")
     return MODELS[name]
 
 

@@ -5,7 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from torch import nn
 
+from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model
 from hetprof.storage import State
@@ -78,3 +81,20 @@ class NeuralModel(Model):
             self.network.register_buffer(name, weights[name])
         self.network.load_state_dict(weights, assign=True)
         self.scale, self.shift = state["scale"], state["shift"]
+
+
+def output_layer(inputs: int, outputs: int, silent: int = 0) -> nn.Linear:
+    """Orthogonal, so that outputs do not start by sharing evidence at random. The first `silent` inputs start at 0."""
+    layer = nn.Linear(inputs, outputs)
+    with torch.no_grad():
+        layer.bias.zero_()
+        layer.weight.copy_(F.pad(nn.init.orthogonal_(torch.empty(outputs, inputs - silent), 0.6), (silent, 0)))
+    return layer
+
+
+def check_has_times(model: str, graph: BehaviourGraph) -> None:
+    if len(graph.log.event_item) and not len(graph.timed_sessions.sources):
+        raise InputError(
+            f"The model {model} needs timestamps, and these events have none. "
+            "Add a timestamp column (or --map timestamp=YOURS), or use the model hgat."
+        )

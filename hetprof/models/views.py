@@ -90,22 +90,22 @@ class View:
     def _tokens(self, graph: BehaviourGraph, items: Relation) -> Bag:
         field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS, graph.item_hashes)
         if field is graph.items.id:  # an id counts by its events; a word or an attribute, by its items
-            own = replace(items, weights=np.exp2(items.edge_weights) - 1).to_block()
-            known = graph.items.reference_numbers[own.source_ids]
-            return own, np.where(known < 0, graph.items.id.tokens.num_sources + own.source_ids, known)
-        cells = Relation(items.offsets, field.cells[items.sources], 0).to_block()
-        tokens = field.tokens.select(cells.source_ids)
+            own, numbers = replace(items, weights=np.exp2(items.edge_weights) - 1).compacted()
+            known = graph.items.reference_numbers[numbers]
+            return own, np.where(known < 0, graph.items.id.tokens.num_sources + numbers, known)
+        cells, distinct = Relation(items.offsets, field.cells[items.sources], 0).compacted()
+        tokens = field.tokens.select(distinct)
         if self.kind == "phrases":
             following = np.append(tokens.sources[1:], 0).astype(np.int64)[: len(tokens.sources)]
             following[tokens.offsets[1:][tokens.degrees > 0] - 1] = 2**31 - 1  # the end of a title
             tokens = replace(tokens, sources=(following << 31) + tokens.sources)
-        block = tokens.to_block()
-        present = replace(block.summed(), weights=None)
-        return Relation.of_matrix(cells.matrix() @ present.matrix()), block.source_ids.astype(np.int64)
+        tokens, keys = tokens.compacted()
+        present = replace(tokens.summed(), weights=None)
+        return Relation.of_matrix(cells.matrix() @ present.matrix()), keys.astype(np.int64)
 
     def _moments(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
         sessions = graph.timed_sessions.select(users, last=MAX_ITEMS)
-        events = graph.session_events.select(sessions.sources, last=MAX_ITEMS)
+        events = graph.events_of(sessions.sources, last=MAX_ITEMS)
         tokens = graph.items.fields[self.source].of(graph.log.event_item[events.sources])
         hours = graph.log.session_time[sessions.sources].astype("datetime64[h]").astype(np.int64)
         keys = (hours[events.targets][tokens.targets] << 31) + tokens.sources

@@ -1,18 +1,29 @@
 """HGAT's user -> user layer."""
 
+from typing import Any
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from hetprof.graph.edges import InEdges
 from hetprof.graph.relation import Relation
+from hetprof.nn.inputs import NodeFeatures, of_destinations, of_sources
 from hetprof.nn.primitives import edge_softmax, gather, message_sum
 
 
 class GraphAttention(nn.Module):
     """e_ij = LeakyReLU(aᵀ[W h_i ‖ W h_j]),  α = softmax(e) over i and its neighbours,  h'_i = Σ_j α_ij W h_j.
 
-    (sources, inputs) -> (targets, heads × width), or (targets, width) where heads are averaged.
-    The block's first sources are its targets, and it holds their self-loops.
+    Each node attends to itself too, so the graph needs no self-loops and should have none.
+
+    Parameters
+    ----------
+    inputs, width, heads : int
+        The width of the inputs, that of each head, and the number of heads.
+    average : bool
+        Average the heads, in place of concatenating them.
     """
 
     def __init__(self, inputs: int, width: int, heads: int, *, average: bool = False) -> None:
@@ -24,9 +35,20 @@ class GraphAttention(nn.Module):
         for parameter in self.parameters():
             nn.init.xavier_uniform_(parameter)
 
-    def forward(self, block: Relation, h: Tensor) -> Tensor:
+    def forward(self, graph: Any, feat: NodeFeatures) -> Tensor:
+        """(sources, inputs) -> (destinations, heads × width), or (destinations, width) where heads are averaged."""
+        neighbours = InEdges(graph).relation
+        h = of_sources(feat)
+        own_features = of_destinations(graph, feat)
+        own_rows = np.arange(neighbours.num_targets)
+        if isinstance(feat, tuple):
+            own_rows += len(h)
+            h = torch.cat([h, own_features])
+        edges = Relation.merge([Relation.of_choices(own_rows, len(h)), neighbours])
+
         z = self.project(h).unflatten(1, self.source_vector.shape)
-        as_target, as_source = (z[: block.num_targets] * self.target_vector).sum(2), (z * self.source_vector).sum(2)
-        logits = F.leaky_relu(gather(as_target, block.targets) + gather(as_source, block.sources), 0.2)
-        heads = message_sum(block, z, edge_softmax(block, logits))
+        as_target = (gather(z, own_rows) * self.target_vector).sum(2)
+        as_source = (z * self.source_vector).sum(2)
+        logits = F.leaky_relu(gather(as_target, edges.targets) + gather(as_source, edges.sources), 0.2)
+        heads = message_sum(edges, z, edge_softmax(edges, logits))
         return heads.mean(1) if self.average else heads.flatten(1)

@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetprof.graph.edges import InEdges
 from hetprof.graph.relation import Relation, offsets_of, ranges
 from hetprof.nn.dense import Dense, outer_sum, product
+from hetprof.nn.inputs import NodeFeatures, of_sources
 from hetprof.nn.primitives import as_index, gather, neighbour_sum
 from hetprof.nn.schedule import Schedule
 
@@ -15,22 +17,36 @@ from hetprof.nn.schedule import Schedule
 class GRUAggregator(nn.Module):
     """out_i = ReLU(W · GRU(x_j for i's neighbours j, in edge order) + b).
 
-    (sources, inputs) -> (targets, outputs). A target without edges gets zeros.
-    The gates are those of `torch.nn.GRU`: reset, update, new.
+    The edges' order is that of their ids. The gates are those of `torch.nn.GRU`: reset, update, new.
+
+    Parameters
+    ----------
+    inputs, outputs : int
+    state : int, optional
+        The width of the GRU's state; by default that of the outputs.
     """
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    def __init__(self, inputs: int, outputs: int, state: int | None = None) -> None:
         super().__init__()
-        self.from_input = Dense(inputs, 3 * outputs)
-        self.from_state = nn.Linear(outputs, 3 * outputs)
-        self.dense = Dense(outputs, outputs)
+        state = state or outputs
+        self.from_input = Dense(inputs, 3 * state)
+        self.from_state = nn.Linear(state, 3 * state)
+        self.dense = Dense(state, outputs)
 
-    def forward(self, block: Relation, x: Tensor) -> Tensor:
-        out = x.new_zeros(block.num_targets, self.dense.out_features)
-        if not len(block.sources):
+    def forward(self, graph: Any, feat: NodeFeatures, edge_feat: Tensor | None = None) -> Tensor:
+        """(sources, inputs) -> (destinations, outputs). A node without in-edges gets zeros.
+
+        `edge_feat`, of shape (edges, inputs), is added to each edge's source.
+        """
+        edges = InEdges(graph)
+        x = of_sources(feat)
+        out = x.new_zeros(edges.relation.num_targets, self.dense.out_features)
+        if not len(edges.relation.sources):
             return out
-        schedule = Schedule.of(block)
-        if len(x) < len(schedule.sources):
+        schedule = Schedule.of(edges.relation)
+        if edge_feat is not None:
+            gates = self.from_input(gather(x, schedule.sources) + gather(edge_feat, edges.ids_at(schedule.edges)))
+        elif len(x) < len(schedule.sources):  # each source is then projected once
             gates = neighbour_sum(Relation.of_choices(schedule.sources, len(x)), self.from_input(x))
         else:
             gates = self.from_input(gather(x, schedule.sources))

@@ -1,51 +1,55 @@
 """CalendarGNN-Attn's interactive attention: equations 13 to 19."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from hetprof.graph.edges import InEdges
 from hetprof.graph.relation import Relation
 from hetprof.nn.primitives import gather, pooling_weights, softmax_pool
 
 
-class QueryAttention(nn.Module):
-    """f(e, q) = tanh(e W qᵀ + b) (15),  α = softmax(f) over a user's units (14, 17),  p = Σ α e (16, 18).
-
-    (units, width), (users, width) -> (users, width). Each unit belongs to one user.
-    """
+class _QueryAttention(nn.Module):
+    """f(e, q) = tanh(e W qᵀ + b) (15), with a row of e and of q for each edge."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.bilinear = nn.Linear(width, width, bias=False)
         self.bias = nn.Parameter(torch.zeros(()))
 
-    def forward(self, block: Relation, units: Tensor, queries: Tensor) -> Tensor:
-        return softmax_pool(block, units, self.scores(block, units, queries))
-
-    def scores(self, block: Relation, units: Tensor, queries: Tensor) -> Tensor:
-        owners = block.reversed[1]
-        return torch.tanh(torch.linalg.vecdot(units, gather(self.bilinear(queries), owners)) + self.bias)
+    def forward(self, edges: Relation, units: Tensor, queries: Tensor) -> Tensor:
+        return torch.tanh(torch.linalg.vecdot(units, gather(self.bilinear(queries), edges.targets)) + self.bias)
 
 
 class InteractiveAttention(nn.Module):
     """Time units attend with the mean place as their query, and places with the mean time unit (13).
 
-    The two patterns are concatenated (19): (time units, width), (places, width) -> (users, 2 × width).
+    α = softmax(f) over a user's units (14, 17), each pattern is Σ α e (16, 18), and the two are concatenated (19).
     """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.over_times = QueryAttention(width)
-        self.over_places = QueryAttention(width)
+        self.over_times = _QueryAttention(width)
+        self.over_places = _QueryAttention(width)
 
-    def forward(self, time_block: Relation, times: Tensor, place_block: Relation, places: Tensor) -> Tensor:
-        mean_time, mean_place = softmax_pool(time_block, times), softmax_pool(place_block, places)
-        patterns = self.over_times(time_block, times, mean_place), self.over_places(place_block, places, mean_time)
-        return torch.cat(patterns, 1)
+    def forward(self, graph: Any, feat: Mapping[str, Tensor]) -> Tensor:
+        """{time unit's type: (units, width), place's type: (places, width)} -> (destinations, 2 × width).
 
-    def attention(self, time_block: Relation, times: Tensor, place_block: Relation, places: Tensor) -> list[Tensor]:
-        """α for each edge of the two blocks."""
-        mean_time, mean_place = softmax_pool(time_block, times), softmax_pool(place_block, places)
-        return [
-            pooling_weights(time_block, times, self.over_times.scores(time_block, times, mean_place)),
-            pooling_weights(place_block, places, self.over_places.scores(place_block, places, mean_time)),
-        ]
+        `graph` has one relation from each of the two node types, both to the same type.
+        """
+        return torch.cat([softmax_pool(*side) for _, *side in self._sides(graph, feat)], 1)
+
+    def attention(self, graph: Any, feat: Mapping[str, Tensor]) -> list[Tensor]:
+        """α for each edge of the two relations."""
+        return [edges.by_id(pooling_weights(*side)) for edges, *side in self._sides(graph, feat)]
+
+    def _sides(self, graph: Any, feat: Mapping[str, Tensor]) -> list[tuple[Any, ...]]:
+        """For the times and then the places: the edges, edge -> user, and each edge's unit vector and score."""
+        edges = [InEdges(graph[node_type, :, :]) for node_type in feat]
+        by_user = [Relation.of_ranges(own.relation.offsets) for own in edges]
+        units = [gather(h, own.relation.sources) for own, h in zip(edges, feat.values(), strict=True)]
+        mean_time, mean_place = map(softmax_pool, by_user, units)
+        scores = [self.over_times(by_user[0], units[0], mean_place), self.over_places(by_user[1], units[1], mean_time)]
+        return list(zip(edges, by_user, units, scores, strict=True))

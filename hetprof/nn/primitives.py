@@ -1,4 +1,4 @@
-"""Message passing over a block, on any device.
+"""The kernels under the layers: message passing over the arrays of one relation of a block, on any device.
 
 Operations with a value per edge and head run on DGL's kernels on the CPU, and on torch's elsewhere, since DGL's
 wheels have no CUDA. The sums that dominate training use `embedding_bag` everywhere: it is the faster on a CPU too.
@@ -19,7 +19,7 @@ def as_index(numbers: np.ndarray, like: Tensor) -> Tensor:
     return torch.as_tensor(numbers, dtype=torch.int64, device=like.device)
 
 
-def as_values(values: np.ndarray, like: Tensor) -> Tensor:
+def as_values(values: np.ndarray | Tensor, like: Tensor) -> Tensor:
     return torch.as_tensor(values, device=like.device).to(like.dtype)
 
 

@@ -11,8 +11,10 @@ from hetprof.graph.relation import Relation, ranges
 class Schedule:
     """Step t takes the t-th edge of every target that has one, longest sequence first, so nothing is padded."""
 
+    edges: np.ndarray
+    """The positions of the edges, step by step."""
     sources: np.ndarray
-    """The source of each edge, step by step."""
+    """The source of each of those."""
     sizes: list[int]
     """How many sequences each step advances."""
     targets: np.ndarray
@@ -23,4 +25,5 @@ class Schedule:
         sizes = block.num_targets - np.cumsum(np.bincount(block.degrees, minlength=1))[:-1]
         targets = np.argsort(-block.degrees, kind="stable")[: np.count_nonzero(block.degrees)]
         starts = block.offsets[targets][ranges(np.zeros_like(sizes), sizes)]
-        return cls(block.sources[starts + np.repeat(np.arange(len(sizes)), sizes)], sizes.tolist(), targets)
+        edges = starts + np.repeat(np.arange(len(sizes)), sizes)
+        return cls(edges, block.sources[edges], sizes.tolist(), targets)

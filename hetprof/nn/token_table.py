@@ -26,6 +26,7 @@ class TokenTable(nn.Module):
         if scale:
             nn.init.normal_(self.weight[1:].detach(), std=scale)
 
-    def forward(self, tokens: np.ndarray) -> Tensor:
-        rows = as_index(self.rows.take(tokens, mode="clip"), self.weight)
+    def forward(self, tokens: Tensor | np.ndarray) -> Tensor:
+        numbers = tokens.cpu().numpy() if isinstance(tokens, Tensor) else tokens
+        rows = as_index(self.rows.take(numbers, mode="clip"), self.weight)
         return F.embedding(rows, self.weight, padding_idx=0, sparse=True)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.sampling import Rng
+from hetprof.graph.heterograph import to_heterograph
+from hetprof.graph.metagraph import Metagraph
+from hetprof.samplers.randomness import seeded
 from hetprof.storage import Weights
+
+Rng = np.random.Generator | None
+"""The source of randomness in training. None means prediction, where nothing is random."""
 
 
 class Network(nn.Module, ABC):
@@ -43,6 +49,31 @@ class Network(nn.Module, ABC):
         work = np.cumsum(np.minimum(graph.event_counts[users], 2_000) + 10) // self.chunk_events
         chunks = np.split(users, np.flatnonzero(np.diff(work)) + 1)
         return np.concatenate([compute(chunk).cpu().numpy() for chunk in chunks])
+
+
+class BlockNetwork(Network):
+    """A network whose mini graph is a list of DGL blocks, which a DGL sampler cuts from the heterograph."""
+
+    def __init__(self, metagraph: Metagraph) -> None:
+        super().__init__()
+        self.metagraph = metagraph
+
+    @abstractmethod
+    def sampler(self, random: bool) -> Any:
+        """A `dgl.dataloading.BlockSampler`: a random one for training, or one for prediction."""
+
+    def heterograph(self, graph: BehaviourGraph) -> Any:
+        """A network that passes messages between users says here how far into the run's users a request reaches."""
+        return to_heterograph(graph, self.metagraph, neighbour_hops=0)
+
+    def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> Any:
+        return self.blocks(self.sampler(random=rng is not None), graph, users, rng)
+
+    def blocks(self, sampler: Any, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> list[Any]:
+        seeds = {"user": torch.tensor(users, dtype=torch.int64)}
+        with seeded(int(rng.integers(2**31))) if rng else nullcontext():
+            _, _, blocks = sampler.sample(self.heterograph(graph), seeds)
+        return blocks
 
 
 def to_weights(tensors: dict[str, Tensor]) -> Weights:

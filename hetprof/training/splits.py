@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from hashlib import blake2b
 
 import numpy as np
+import pandas as pd
+
+from hetprof.training.targets import Labels, Targets
 
 MAX_VALIDATION_USERS = 5_000
 
@@ -25,3 +28,11 @@ def is_validation(user_ids: Iterable[str], strata: np.ndarray, seed: int, size: 
     chosen = np.empty(len(order), bool)
     chosen[order] = np.diff(np.floor(np.arange(len(order) + 1) * size + 0.5)) > 0
     return chosen
+
+
+def learning_labels(targets: Targets, users: np.ndarray, labels: pd.DataFrame, seed: int, size: float) -> Labels:
+    """The labels of users who do not test, of whom a share of `size` validates."""
+    values = targets.encode(labels)
+    # Regression labels are not stratified: conformal intervals need a plain random sample.
+    strata = np.where([bool(target.classes) for target in targets], values, values * 0)
+    return Labels(users, values, is_validation(labels.index, strata, seed, size))

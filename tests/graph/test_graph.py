@@ -7,10 +7,8 @@ from sklearn.feature_extraction.text import TfidfTransformer
 
 import hetprof
 from hetprof.graph import similarity, tokens
-from hetprof.graph.backend import dgl
 from hetprof.graph.names import find
 from hetprof.graph.relation import Relation
-from hetprof.graph.sampling import sample
 from hetprof.graph.time_units import get_unit
 from hetprof.tables.ties import id_hashes
 from tests.samples import rich_data, rich_tables, write_tables
@@ -77,13 +75,12 @@ def test_an_item_that_everyone_has_gives_neighbours_by_hash_without_all_pairs(mo
     assert graph._similarity.matrix.nnz == similarity.MIN_CANDIDATES
 
 
-def test_sampling_keeps_edge_order_and_follows_its_seed():
-    relation, targets = Relation.of_ranges(np.array([0, 50, 52, 52, 100])), np.array([3, 1, 2, 0])
-    first, again, other = (lists(sample(relation, targets, 5, np.random.default_rng(seed))) for seed in (0, 0, 1))
-    assert first == again != other
-    assert first[1:3] == [[50, 51], []]
-    assert first[0] == sorted(set(first[0])) and len(first[0]) == 5 and min(first[0]) >= 52
-    assert lists(sample(relation, targets, 1, None, "last")) == [[99], [51], [], [49]]
+def test_the_neighbour_search_uses_the_threads_that_it_is_allowed(monkeypatch):
+    search, used = similarity.sp_matmul_topn, []
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setattr(similarity, "sp_matmul_topn", lambda *a, **k: used.append(k["n_threads"]) or search(*a, **k))
+    hetprof.prepare(hetprof.datasets.planted(users=600)["events"])
+    assert used == [1]
 
 
 def test_the_strongest_edges_break_ties_by_hash():
@@ -97,40 +94,6 @@ def test_a_week_is_an_iso_week_across_the_years_end():
     keys = week.keys(days)
     assert keys[0] < keys[1] == keys[2] < keys[3] < keys[4] and keys[5] == -1
     assert (keys[:5] % week.period).tolist() == [52, 53, 53, 1, 1]
-
-
-def test_the_heterograph():
-    events = pd.DataFrame(
-        [
-            ("ann", "tea", "2024-03-04 09:00", "home", "click"),
-            ("ann", "pot", "2024-03-04 09:10", "home", "order"),
-            ("ann", "tea", "2024-03-12 09:00", None, "click"),
-            ("bob", "tea", "2024-03-04 21:00", "home", "click"),
-        ],
-        columns=["user_id", "item_id", "timestamp", "location_id", "event_type"],
-    )
-    items = pd.DataFrame({"item_id": ["pot", "tea"], "title": ["Tea pot", "green tea"], "brand": ["x|y", None]})
-    graph = hetprof.prepare(events, items=items).graph
-    nodes = {"user": 2, "item": 2, "word": 3, "brand": 2, "session": 3, "location": 1}
-    assert {kind: graph.num_nodes(kind) for kind in graph.ntypes} == nodes | {
-        "hour": 2,
-        "week": 3,
-        "weekday": 3,
-        "place": 3,
-    }
-
-    def edges(relation):
-        return torch.stack(graph.edges(etype=relation), 1).tolist()
-
-    assert edges("click") == [[1, 0], [1, 1]]
-    assert edges("order") == [[0, 0]]
-    assert edges("word_of") == [[2, 0], [1, 0], [0, 1], [2, 1]]
-    assert edges("in_session") == [[1, 0], [0, 0], [1, 1], [1, 2]]
-    assert edges("in_hour") == [[0, 0], [1, 0], [2, 1]]
-    assert edges("neighbour_of") == [[1, 0], [0, 1]]
-    assert graph.nodes["hour"].data["key"].tolist() == [9, 21]
-    blocks = dgl.dataloading.NeighborSampler([2, 2]).sample_blocks(graph, {"user": torch.tensor([0])})[2]
-    assert blocks[0].num_src_nodes("word") > 0
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -69,10 +69,18 @@ def test_a_very_long_history_is_sampled_in_training_and_cut_to_the_latest_at_pre
     profiler = fitted("hour", "calendar")
     network, graph = profiler.run.predictor.model.network, hetprof.prepare(events).behaviour
     request, settings = profiler.run.graph.adapt(graph.log), network.settings
-    latest, sampled = (network.sample(request, np.array([0]), rng) for rng in (None, np.random.default_rng(0)))
-    assert (
-        len(latest.events.sources) == len(sampled.events.sources) == settings.max_sessions * settings.max_session_events
-    )
-    assert latest.session_keys["hour"].tolist() == times[::100].hour[-settings.max_sessions :].tolist()
-    assert (np.diff(sampled.session_keys["week"]) >= 0).all()
-    assert sampled.session_keys["week"][0] < latest.session_keys["week"][0]
+    latest, sampled = (network.sample(request, np.array([0]), rng).calendar for rng in (None, np.random.default_rng(0)))
+    for blocks in (latest, sampled):
+        assert blocks[-3].num_edges() == settings.max_sessions * settings.max_session_events
+    starts = [sorted(blocks[-3].dstnodes["session"].data["time"].tolist()) for blocks in (latest, sampled)]
+    assert pd.to_datetime(starts[0], unit="s").tolist() == times[::100][-settings.max_sessions :].tolist()
+    assert starts[1][0] < starts[0][0]
+
+
+@pytest.mark.parametrize("model", ["calendar", "auto"])
+def test_a_user_without_times_among_others_gets_no_evidence_from_the_calendar(model):
+    events = planted("hour")["events"]
+    untimed = events.user_id >= "u0300"
+    predicted = fitted("hour", model).predict(events.assign(timestamp=events.timestamp.mask(untimed)))
+    assert predicted.group_proba_a[300:].mean() == pytest.approx(0.5, abs=0.1)
+    assert (predicted.group[:300] == planted("hour")["users"].group[:300]).mean() > 0.95

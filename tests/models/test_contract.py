@@ -12,12 +12,11 @@ import pytest
 
 import hetprof
 from hetprof import storage
-from hetprof.models import MODELS
-from hetprof.training.network import Network
 from hetprof.training.splits import is_test
-from tests.samples import rich_data, rich_tables
+from tests.own_model import OWN_MODEL
+from tests.samples import BUILT_IN, rich_data, rich_tables
 
-CASES = [*sorted(MODELS), "hgat:paper", "calendar:paper", "calendar-attn:paper"]
+CASES = [*sorted(BUILT_IN), OWN_MODEL, "hgat:paper", "calendar:paper", "calendar-attn:paper"]
 
 
 def fit(case, users=None):
@@ -61,8 +60,9 @@ def test_2_a_prediction_depends_on_the_users_history_alone(model, monkeypatch):
         assert_close(model.embed(some)[:-1], vectors[vectors.user_id.isin(chosen)])
     few = hetprof.prepare(events[events.user_id < "u0010"], word_dimensions=4)
     assert_close(model.predict(few), everyone[:10])
-    for network in (Network, *Network.__subclasses__()):
-        monkeypatch.setattr(network, "chunk_events", 300)
+    for each in (model.run.predictor.model, *getattr(model.run.predictor.model, "members", {}).values()):
+        if hasattr(each, "network"):
+            monkeypatch.setattr(each.network, "chunk_events", 300)
     assert_close(model.predict(events), everyone)
 
 

@@ -4,11 +4,11 @@ import pytest
 
 import hetprof
 from hetprof.datasets import planted
-from hetprof.models import MODELS
-from tests.samples import fitted, planted_data, score
+from tests.own_model import OWN_MODEL
+from tests.samples import BUILT_IN, fitted, planted_data, score
 
 
-@pytest.mark.parametrize("model", sorted(MODELS.keys() - {"majority"}))
+@pytest.mark.parametrize("model", [*sorted(BUILT_IN.keys() - {"majority"}), OWN_MODEL])
 def test_learns_a_planted_signal(model):
     assert score(fitted("items", model)) > 0.9
 
@@ -23,7 +23,7 @@ def test_stays_at_chance_on_shuffled_labels(model):
     assert "It beats" not in profiler.summary()
 
 
-@pytest.mark.parametrize("model", ["hgat", "hgcn"])
+@pytest.mark.parametrize("model", ["hgat", "hgcn", "rgcn", "hgt"])
 def test_learns_what_only_links_show(model):
     profiler = fitted("links", model)
     assert score(profiler) > 0.9

@@ -76,7 +76,7 @@ def test_hgat(tables, data, name, settings):
     def item_vector(item):
         def stand_ins(names):
             pairs = [(n, t) for n in names for t in cell_tokens(catalog, tables["items"], item, n)]
-            rows = [encoder.stand_ins.rows[encoder.starts[encoder.names.index(n)] + t] for n, t in pairs]
+            rows = [encoder.stand_ins.rows[encoder.spans[n.removesuffix("_id")][t]] for n, t in pairs]
             return [encoder.stand_ins.weight[row] for row in rows]
 
         words = [fasttext(catalog, word) for word in cell_tokens(catalog, tables["items"], item, "title")]
@@ -107,7 +107,7 @@ def test_calendar(tables, data, name):
 
     def embedding(layer, catalog, table, thing):
         parts = []
-        for field, vectors in zip(layer.names, layer.tables, strict=True):
+        for field, vectors, mlp in zip(catalog.fields, layer.tables, layer.mlps, strict=True):
             tokens = cell_tokens(catalog, table, thing, field)
             rows = [vectors.weight[vectors.rows[t]] * int(vectors.rows[t] > 0) for t in tokens]
             if field == "title":
@@ -116,6 +116,7 @@ def test_calendar(tables, data, name):
                 ]
                 parts.append(equations.bilstm(layer.title, words))
             else:
+                rows = [mlp[1].weight @ torch.relu(row) + mlp[1].bias for row in rows]
                 parts.append(sum(rows) / len(rows) if rows else torch.zeros_like(vectors.weight[0]))
         return torch.cat(parts)
 
@@ -123,12 +124,14 @@ def test_calendar(tables, data, name):
     points = ((points - points.mean()) / points.std(ddof=0)).astype(np.float32)
 
     def location_vector(place):
+        if place is None:
+            return torch.zeros(network.location_width, dtype=torch.float64)
         point = torch.tensor(points.loc[place].to_numpy(float) if place in points.index else np.zeros(2))
         return torch.cat([embedding(network.location_embedding, graph.locations, tables["locations"], place), point])
 
     def user_scores(events):
         sessions = []
-        for _, rows in events.sort_values(["timestamp", "item_id"]).groupby("session_id", sort=False):
+        for _, rows in events.sort_values("timestamp").groupby("session_id", sort=False):
             items = [embedding(network.item_embedding, graph.items, tables["items"], item) for item in rows.item_id]
             place, when = rows.location_id.iloc[0], rows.timestamp.iloc[0]
             keys = when.hour, when.isocalendar()[:2], when.weekday(), None if pd.isna(place) else place
@@ -149,6 +152,8 @@ def test_calendar(tables, data, name):
             patterns = [equations.interactive_attention(layer, e, units[3]) for layer, e in pairs]
         return network.head.weight @ torch.cat(patterns) + network.head.bias
 
+    if name == "calendar":  # equation 5's W maps the units' width to the pattern's
+        assert {layer.dense.weight.shape for layer in network.to_pattern} == {(3, 5)}
     plain = torch.stack([user_scores(tables["events"][tables["events"].user_id == u]) for u in data.user_ids[USERS]])
     fast = network(network.sample(graph, np.array(USERS), None))
     equations.assert_same_values_and_gradients(fast, plain, network.parameters())

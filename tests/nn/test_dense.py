@@ -15,7 +15,7 @@ def test_wide_layers_agree_with_double_precision(kind, training, tolerance):
     torch.manual_seed(0)
     rng = np.random.default_rng(0)
     offsets = offsets_of(rng.integers(6, size=90))
-    block, layer = Relation(offsets, rng.integers(100, size=offsets[-1]), 100), kind(128, 128).train(training)
+    block, layer = Relation(offsets, rng.integers(100, size=offsets[-1]), 100).dgl_graph, kind(128, 128).train(training)
     x, probe, results = torch.randn(100, 128), torch.randn(90, 128), []
     for module, inputs in ((layer, x.clone()), (copy.deepcopy(layer).double(), x.double())):
         out = module(block, inputs.requires_grad_())

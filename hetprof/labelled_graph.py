@@ -1,0 +1,72 @@
+"""The heterograph with labels and split masks, for people to train on. The networks get it without them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from hetprof.errors import InputError
+from hetprof.graph.backend import dgl
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.heterograph import to_heterograph
+from hetprof.graph.metagraph import Metagraph
+from hetprof.training import splits
+from hetprof.training.targets import Target, Targets, choose
+
+
+def labelled_graph(
+    graph: BehaviourGraph,
+    users: np.ndarray,
+    labels: pd.DataFrame,
+    chosen: Sequence[str] | None,
+    reverse: bool,
+    time_units: Sequence[str],
+    *,
+    seed: int,
+    test_size: float,
+    validation_size: float,
+) -> Any:
+    """`users` are the numbers of the rows of `labels`. The graph shares its memory with the one that networks read."""
+    heterograph = to_heterograph(graph, Metagraph.of(graph, time_units)).local_var()
+    if reverse:
+        heterograph = dgl.AddReverse(copy_edata=True, sym_new_etype=True)(heterograph)
+    features = heterograph.nodes["user"].data
+
+    def for_all_users(rows: np.ndarray, values: Any, otherwise: Any, dtype: torch.dtype) -> torch.Tensor:
+        whole = torch.full((graph.num_users,), otherwise, dtype=dtype)
+        whole[torch.tensor(rows)] = torch.tensor(values, dtype=dtype)
+        return whole
+
+    test = splits.is_test(labels.index, seed, test_size)
+    chosen = [chosen] if isinstance(chosen, str) else chosen
+    targets = _targets(chosen, labels[~test])
+    heterograph.classes = {target.name: target.classes for target in targets if target.classes}
+    if not targets:
+        return heterograph
+    for target, values in zip(targets, targets.encode(labels).T, strict=True):
+        if target.classes:
+            column = for_all_users(users, np.nan_to_num(values, nan=-1), -1, torch.int64)
+        else:
+            column = for_all_users(users, values * target.scale + target.mean, np.nan, torch.float32)
+        features[f"label_{target.name}"] = column
+    features["label"] = features[f"label_{targets[0].name}"]
+
+    labelled = labels[[target.name for target in targets]].notna().any(axis=1).to_numpy()
+    learning = splits.learning_labels(targets, users[labelled & ~test], labels[labelled & ~test], seed, validation_size)
+    masks = {"train": learning.training.users, "val": learning.validation.users, "test": users[labelled & test]}
+    for name, members in masks.items():
+        features[f"{name}_mask"] = for_all_users(members, True, False, torch.bool)
+    return heterograph
+
+
+def _targets(chosen: Sequence[str] | None, labels: pd.DataFrame) -> Targets:
+    if chosen:
+        return Targets.infer(chosen, labels[list(choose(chosen, list(labels.columns)))])
+    learnable = []
+    for name, column in labels.items():
+        with suppress(InputError):  # such as a column of names
+            learnable.append(Target.infer(name, None, column))
+    return Targets(learnable)

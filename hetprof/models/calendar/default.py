@@ -1,0 +1,80 @@
+"""CalendarGNN and CalendarGNN-Attn with the additions that make them accurate on few labels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.metagraph import Metagraph, in_unit
+from hetprof.graph.time_units import get_unit
+from hetprof.models.base import Attention
+from hetprof.models.calendar.published import PublishedCalendar, of_each_session
+from hetprof.models.calendar.settings import CalendarSettings
+from hetprof.models.hgat.default import DefaultEncoder
+from hetprof.models.neural import output_layer
+from hetprof.nn.primitives import gather
+from hetprof.training.network import Rng
+
+_WITHOUT_CALENDAR = 0.05
+"""The share of users whose patterns are hidden in training, so that a user without times is no surprise."""
+
+
+class MiniGraphs(NamedTuple):
+    calendar: list[Any]
+    """The blocks of a `CalendarSampler`; none where no unit is in use."""
+    direct: list[Any]
+    """Those of a `MiniGraphSampler`."""
+
+
+class DefaultCalendar(PublishedCalendar):
+    """Sessions and units know which hour or place they are, and HGAT's user vector is a direct path to the output."""
+
+    item_scale = 0.0
+
+    def __init__(
+        self, metagraph: Metagraph, settings: CalendarSettings, units: list[str], outputs: int, interactive: bool
+    ) -> None:
+        super().__init__(metagraph, settings, units, outputs, interactive)
+        width = settings.session_width
+        self.direct = DefaultEncoder(metagraph, settings)
+        self.identities = nn.ParameterList(torch.randn(get_unit(unit).period, width) / 2 for unit in self.time_units)
+        self.place_identity = nn.Linear(self.location_width, width, bias=False)
+
+    def build_head(self, outputs: int) -> nn.Linear:
+        """The patterns start silent, and so add to a sound model."""
+        return output_layer(self.patterns_width + self.settings.width, outputs, silent=self.patterns_width)
+
+    def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> MiniGraphs:
+        calendar = super().sample(graph, users, rng) if self.units else []
+        return MiniGraphs(calendar, self.blocks(self.direct.sampler(random=rng is not None), graph, users, rng))
+
+    def unit_vectors(self, blocks: Sequence[Any]) -> dict[str, Tensor]:
+        block = blocks[-2]
+        identities = {}
+        for unit, table in zip(self.time_units, self.identities, strict=True):
+            identities[unit] = gather(table, block.dstnodes[unit].data["token"].numpy())
+        locations = None
+        if PLACE in self.units:
+            locations = self.place_locations(blocks)
+            identities[PLACE] = self.place_identity(locations)
+        sessions = self.session_vectors(blocks)
+        for unit, identity in identities.items():
+            sessions = sessions + of_each_session(block[in_unit(unit)], identity)
+        vectors = self.aggregate_sessions(block, sessions, locations)
+        return {unit: vectors[unit] + identities[unit] for unit in self.units}
+
+    def user_parts(self, mini_graph: MiniGraphs) -> dict[str, Tensor]:
+        direct = self.direct(mini_graph.direct)
+        patterns = self.patterns(mini_graph.calendar) if self.units else {}
+        if self.training:
+            shown = torch.rand_like(direct[:, :1]) >= _WITHOUT_CALENDAR
+            patterns = {name: pattern * shown for name, pattern in patterns.items()}
+        return patterns | {"": direct}
+
+    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+        blocks = self.blocks(self.direct.sampler(random=False), graph, np.array([user]), None)
+        return self.direct.attention(blocks) | super().attention(graph, user)

@@ -1,0 +1,66 @@
+"""The models `calendar` and `calendar-attn`."""
+
+import numpy as np
+
+from hetprof.errors import InputError
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.metagraph import Metagraph
+from hetprof.messages import logger
+from hetprof.models.base import Attention, HeldOut, register
+from hetprof.models.calendar.default import DefaultCalendar
+from hetprof.models.calendar.published import PublishedCalendar
+from hetprof.models.calendar.settings import CalendarSettings
+from hetprof.models.neural import NeuralModel, check_has_times
+from hetprof.training.loop import Job
+from hetprof.training.targets import Labels
+
+
+@register("calendar")
+class Calendar(NeuralModel):
+    settings_type = CalendarSettings
+    interactive = False
+    network: PublishedCalendar
+
+    def check(self, graph: BehaviourGraph) -> None:
+        check_has_times(self.name, graph)
+        if not graph.adapted_to and self.settings.published and not self._units(graph):
+            raise InputError(
+                f"No time unit or place tells these sessions apart, so {self.name} has no pattern to learn."
+            )
+
+    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        used = self._units(graph)
+        if constant := [name for name in self._wanted_units() if name not in used]:
+            logger.info(f"{self.name} leaves out the units that do not vary in this log: {', '.join(constant)}.")
+        return super().fit(graph, labels, job)
+
+    def build(self, graph: BehaviourGraph) -> PublishedCalendar:
+        units = self._units(graph)
+        located = None
+        if self.interactive and units and PLACE not in units:  # its attention needs a place, if only the unknown one
+            units.append(PLACE)
+            located = False
+        network = PublishedCalendar if self.settings.published else DefaultCalendar
+        metagraph = Metagraph.of(graph, units, located)
+        return network(metagraph, self.settings, units, len(self.targets.prior), self.interactive)
+
+    def _wanted_units(self) -> list[str]:
+        places = [PLACE] if self.settings.spatial else []
+        return list(dict.fromkeys([*self.settings.time_units, *places]))
+
+    def _units(self, graph: BehaviourGraph) -> list[str]:
+        units = list(filter(graph.supports, self._wanted_units()))
+        return [] if self.interactive and units == [PLACE] else units
+
+    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        timed = graph.timed_sessions.degrees[users] > 0
+        return timed if self.settings.published else timed | super().informed(graph, users)
+
+    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+        return self.network.attention(graph, user)
+
+
+@register("calendar-attn")
+class CalendarAttention(Calendar):
+    interactive = True

@@ -1,0 +1,47 @@
+"""The models `hgat` and `hgcn`, and their paper's baselines `gat` and `gcn`."""
+
+import numpy as np
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.metagraph import Metagraph
+from hetprof.models.base import Attention, register
+from hetprof.models.hgat.default import DefaultHGAT
+from hetprof.models.hgat.network import UserLevels
+from hetprof.models.hgat.published import PublishedHGAT
+from hetprof.models.hgat.settings import HGATSettings, MeanPoolingSettings
+from hetprof.models.neural import NeuralModel
+
+
+@register("hgat")
+class HGAT(NeuralModel):
+    settings_type = HGATSettings
+    attends_to_users = True
+    network: UserLevels
+
+    def build(self, graph: BehaviourGraph) -> UserLevels:
+        network = PublishedHGAT if self.settings.published else DefaultHGAT
+        return network(Metagraph.of(graph), self.settings, len(self.targets.prior), self.attends_to_users)
+
+    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return super().informed(graph, users) | (graph.neighbours.degrees[users] > 0)
+
+    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+        encoder = self.network.encoder
+        return encoder.attention(self.network.blocks(encoder.sampler(random=False), graph, np.array([user]), None))
+
+
+@register("hgcn")
+class HGCN(HGAT):
+    attends_to_users = False
+
+
+@register("gat")
+class GAT(HGAT):
+    """The paper's baseline: its network, with words and items averaged."""
+
+    settings_type = MeanPoolingSettings
+
+
+@register("gcn")
+class GCN(GAT):
+    attends_to_users = False
