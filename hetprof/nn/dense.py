@@ -4,6 +4,8 @@ On a CPU, oneDNN multiplies up to three times as fast as torch's default library
 But it compiles a kernel for each new shape, so row counts are rounded up to a few sizes.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import torch
@@ -16,13 +18,21 @@ _HAS_BFLOAT16 = _HAS_ONEDNN and bool(
 )
 
 
-def product(x: Tensor, weight: Tensor, rough: bool = False) -> Tensor:
-    """x Wᵀ. `rough` allows bfloat16, which training bears and prediction does not."""
-    if not _is_wide(x, weight.shape[0]):
-        return x @ weight.T
-    if rough and _HAS_BFLOAT16:
-        return (_padded(x, torch.bfloat16) @ weight.bfloat16().T)[: len(x)].float()
-    return torch.ops.mkldnn._linear_pointwise(_padded(x, x.dtype), weight, None, "none", [], "")[: len(x)]
+def multiplier(weight: Tensor, rough: bool = False) -> Callable[[Tensor], Tensor]:
+    """x -> x Wᵀ, for any number of calls. `rough` allows bfloat16, which training bears and prediction does not."""
+
+    @cache
+    def narrowed() -> Tensor:
+        return weight.bfloat16().T
+
+    def product(x: Tensor) -> Tensor:
+        if not _is_wide(x, weight.shape[0]):
+            return x @ weight.T
+        if rough and _HAS_BFLOAT16:
+            return (_padded(x, torch.bfloat16) @ narrowed())[: len(x)].float()
+        return torch.ops.mkldnn._linear_pointwise(_padded(x, x.dtype), weight, None, "none", [], "")[: len(x)]
+
+    return product
 
 
 def outer_sum(a: Tensor, b: Tensor, rough: bool) -> Tensor:
@@ -71,12 +81,12 @@ class _WideLinear(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, rough: bool) -> Tensor:
         ctx.rough = rough
         ctx.save_for_backward(x, weight)
-        return product(x, weight, rough).add_(bias).detach()  # no longer a view, so it can be changed in place
+        return multiplier(weight, rough)(x).add_(bias).detach()  # no longer a view, so it can be changed in place
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
         x, weight = ctx.saved_tensors
-        grad_x = product(grad, weight.T, ctx.rough) if ctx.needs_input_grad[0] else None
+        grad_x = multiplier(weight.T, ctx.rough)(grad) if ctx.needs_input_grad[0] else None
         return grad_x, outer_sum(grad, x, ctx.rough), grad.sum(0), None
 
 

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hetprof.graph.edges import InEdges
 from hetprof.graph.relation import Relation, offsets_of, ranges
-from hetprof.nn.dense import Dense, outer_sum, product
+from hetprof.nn.dense import Dense, multiplier, outer_sum
 from hetprof.nn.inputs import NodeFeatures, of_sources
 from hetprof.nn.primitives import as_index, gather, neighbour_sum
 from hetprof.nn.schedule import Schedule
@@ -63,13 +63,14 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], rough: bool) -> Tensor:
         width, previous = weight.shape[1], None
+        from_previous = multiplier(weight, rough)
         gates = inputs.data  # nothing else reads the projected inputs, so they are turned into the gates
         states = gates.new_empty(len(gates), width)
         recalled = torch.empty_like(states)  # the state's share of the new gate, before the reset
         for gate, state, recall in zip(*(t.split(sizes) for t in (gates, states, recalled)), strict=True):
             if previous is not None:
                 previous = previous[: len(state)]
-            from_state = bias if previous is None else product(previous, weight, rough).add_(bias)
+            from_state = bias if previous is None else from_previous(previous).add_(bias)
             recall.copy_(from_state[..., 2 * width :])
             gate[:, : 2 * width].add_(from_state[..., : 2 * width]).sigmoid_()
             reset, update, new = gate.chunk(3, 1)
@@ -88,6 +89,7 @@ class _Recurrence(torch.autograd.Function):
         previous_states = [states.new_zeros(()), *(earlier.split(sizes[1:]) if len(earlier) else ())]
         # While the loop runs, the last third holds the gradient of `recalled`; `grad_new` replaces it at the end.
         grad_gates, grad_new, carried = torch.empty_like(gates), torch.empty_like(states), grad.clone()
+        to_previous = multiplier(weight.T, ctx.rough)
         steps = zip(*(t.split(sizes) for t in (gates, recalled, grad_gates, grad_new)), previous_states, strict=True)
         for gate, recall, grad_gate, to_new, previous in reversed(list(steps)):
             (reset, update, new), (to_reset, to_update, to_recall) = gate.chunk(3, 1), grad_gate.chunk(3, 1)
@@ -97,7 +99,7 @@ class _Recurrence(torch.autograd.Function):
             aten.sigmoid_backward(to_new * recall, reset, grad_input=to_reset)
             torch.mul(to_new, reset, out=to_recall)
             if previous.ndim:
-                torch.addcmul(product(grad_gate, weight.T, ctx.rough), to_state, update, out=to_state)
+                torch.addcmul(to_previous(grad_gate), to_state, update, out=to_state)
         grad_weight, grad_bias = outer_sum(grad_gates[sizes[0] :], earlier, ctx.rough), grad_gates.sum(0)
         grad_gates[:, 2 * width :] = grad_new
         return grad_gates, grad_weight, grad_bias, None, None
