@@ -10,6 +10,7 @@ import pytest
 
 from hetprof.cli import app
 from hetprof.datasets import planted
+from tests.own_model import SOURCE
 from tests.samples import BUILT_IN, planted_data, write_tables
 
 ROOT = Path(__file__).parent.parent
@@ -30,6 +31,7 @@ def files(cli, tmp_path):
         table.replace({"user_id": {"^u": "new"}}, regex=True).to_csv(f"new-{name}.csv", index=False)
     flat = tables["events"].merge(tables["users"]).merge(tables["items"])
     flat.rename(columns={"user_id": "customer", "group": "gender"}).to_csv("sales.csv", index=False)
+    (tmp_path / "my_models.py").write_text(SOURCE)
     planted_data("items", users=120).save("hetprof-data")
     return cli
 
