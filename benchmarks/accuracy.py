@@ -19,6 +19,9 @@ import hetprof
 from benchmarks.measuring import markdown
 from hetprof.messages import quiet
 from hetprof.prepared import active_labels
+from hetprof.tables import Schema
+from hetprof.tables.rejections import Rejections
+from hetprof.tables.table import Table
 
 TABLES = ("events", "users", "items", "locations", "links")
 
@@ -29,9 +32,17 @@ def profiler_of(spec: str) -> hetprof.Profiler:
     return hetprof.Profiler(name, preset="paper" if "paper" in parts else None, test_size=0, settings=settings)
 
 
+def prepare_folder(folder: Path, labels: bool = True) -> hetprof.Dataset:
+    """Every other column of the events is a feature."""
+    files = {name: file for name in TABLES for file in folder.glob(f"{name}.*") if labels or name != "users"}
+    features = Table.open("events", files["events"], Schema(), Rejections()).other_columns()
+    return hetprof.prepare(**files, event_features=features)
+
+
 def score_folder(folder: Path, specs: list[str], folds: int) -> list[dict[str, object]]:
-    data = hetprof.prepare(**{name: file for name in TABLES for file in folder.glob(f"{name}.*")})
-    _, labels = active_labels(data.behaviour, data.labels)
+    data = prepare_folder(folder)
+    users, labels = active_labels(data.behaviour, data.labels)
+    labels = labels[data.behaviour.event_counts[users] > 0]
     rows = []
     for train, _ in list(KFold(5, shuffle=True, random_state=0).split(labels))[:folds]:
         for spec in specs:

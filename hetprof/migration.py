@@ -2,9 +2,11 @@
 
 import unicodedata
 
+import numpy as np
 import pyarrow as pa
 
 from hetprof.storage import State
+from hetprof.tables.log import last_event
 
 
 def current_data(state: State) -> State:
@@ -14,7 +16,19 @@ def current_data(state: State) -> State:
 def current_run(state: State) -> State:
     if state["format"] == 1:
         state["data"] = _data_from_format_1(state["data"])
+        for predictor in state["predictors"].values():
+            _model_from_format_1(predictor["model"])
+            predictor["intervals"] = {
+                name: {"low": low, "high": high} for name, (low, high) in predictor["margins"].items()
+            }
     return state
+
+
+def _model_from_format_1(model: State) -> None:
+    if "item_dropout" in model["settings"]:  # HGAT and CalendarGNN
+        model["settings"]["features"] = False
+    for member in model["state"].get("members", []):
+        _model_from_format_1(member)
 
 
 def _data_from_format_1(data: State) -> State:
@@ -25,4 +39,9 @@ def _data_from_format_1(data: State) -> State:
         title["names"] = pa.array(words, pa.large_string())
     if graph["log"]["links"] is not None:  # they were in the order of their ids
         graph["neighbours"] = None
-    return data | {"events": None, "sources": []}
+    log = graph["log"]
+    seconds = np.zeros(len(log["session_time"]), np.float32)
+    as_of = str(last_event(log["session_time"], seconds))
+    log |= {"session_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
+    graph["usual"] = {}
+    return data | {"events": None, "summary_knots": None, "sources": []}

@@ -1,7 +1,7 @@
 """Prepared data: the graph, the labels beside it, and the schema that read them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -17,6 +17,7 @@ from hetprof.files import PathLike, as_path
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
+from hetprof.graph.summary_ranks import KNOTS, summary_knots
 from hetprof.messages import logger
 from hetprof.options import Options, check_keys, plain, validated
 from hetprof.storage import LargeTable, State
@@ -24,7 +25,8 @@ from hetprof.tables import Schema, Source, read_tables, read_users, source_paths
 from hetprof.tables.events import events_of_sessions
 from hetprof.tables.join import check_join
 
-_SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal")
+_SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal", "as_of")
+_LISTS = ("labels", "attributes", "missing", "event_features", "user_features")
 
 
 class GraphOptions(Options):
@@ -103,6 +105,8 @@ class Dataset:
         lines = [", ".join(f"{count:,} {name}" for name, count in self.counts().items()) + "."]
         if len(types := self.behaviour.log.event_types) > 1:
             lines.append(f"Event types: {', '.join(types)}.")
+        if not np.isnat(as_of := self.behaviour.log.as_of):
+            lines.append(f"As of {pd.Timestamp(as_of)}.")
         _, labels = active_labels(self.behaviour, self.labels)
         for name, column in labels.items():
             share, values = column.count() / self.behaviour.num_users, column.dropna().str.casefold().nunique()
@@ -138,6 +142,7 @@ class Dataset:
         columns = [self.labels.index, *(column for _, column in self.labels.items())]
         return {
             "graph": self.behaviour.state(),
+            "summary_knots": summary_knots(self.behaviour),
             "events": self.kept_events,
             "labels": pa.table([pa.array(c, pa.large_string()) for c in columns], ["user_id", *self.labels.columns]),
             "schema": self.schema.model_dump(mode="json"),
@@ -147,8 +152,11 @@ class Dataset:
 
     @classmethod
     def restore(cls, state: State) -> "Dataset":
+        behaviour = BehaviourGraph.restore(state["graph"])
+        if state["summary_knots"] is not None:
+            behaviour.derived[KNOTS] = state["summary_knots"]
         return cls(
-            behaviour=BehaviourGraph.restore(state["graph"]),
+            behaviour=behaviour,
             labels=state["labels"].to_pandas().set_index("user_id"),
             schema=Schema(**state["schema"]),
             rejected=state["rejected"],
@@ -161,8 +169,8 @@ class Dataset:
         check_keys(spelling, _SPELLING, "argument named")
         given = {name: value for name, value in _listed(spelling).items() if value is not None}
         if not given:
-            return self.schema
-        schema = validated(Schema, self.schema.model_dump() | given)
+            return self.schema.model_copy(update={"as_of": None})
+        schema = validated(Schema, self.schema.model_dump() | {"as_of": None} | given)
         schema = schema.model_copy(update={"map": self.schema.map | schema.map})
         schema.check()
         return schema
@@ -186,8 +194,7 @@ class Dataset:
 
     def has_same_log(self, other: "Dataset") -> bool:
         ours, theirs = self.behaviour.log, other.behaviour.log
-        pairs = ((getattr(ours, field.name), getattr(theirs, field.name)) for field in fields(ours))
-        return ours is theirs or all(_same(a, b) for a, b in pairs)
+        return ours is theirs or _same(ours.state(), theirs.state())
 
 
 def prepare(
@@ -200,8 +207,9 @@ def prepare(
 ) -> Dataset:
     """Read the tables, from DataFrames or files, and build the graph. With no tables it uses the example.
 
-    `options` are those of `Schema` (`map`, `labels`, `attributes`, `missing`, `timezone`, `source_timezone`,
-    `session_gap`, `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
+    `options` are those of `Schema` (`map`, `labels`, `attributes`, `event_features`, `user_features`, `as_of`,
+    `missing`, `timezone`, `source_timezone`, `session_gap`,
+    `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
     """
     schema, shape = _split_options(options)
     if events is None:
@@ -227,10 +235,10 @@ def as_dataset(data: object) -> Dataset:
 
 
 def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
-    """The numbers and labels of the labelled users who have events."""
+    """The numbers and labels of the labelled users who have events, features or links."""
     labels = labels.dropna(how="all")
     users = find(pa.array(labels.index, pa.large_string()), graph.log.user_ids)
-    active = (users >= 0) & (graph.event_counts[users] > 0)
+    active = (users >= 0) & graph.is_described[users]
     return users[active], labels[active]
 
 
@@ -247,11 +255,13 @@ def _split_options(options: Mapping[str, Any]) -> tuple[Schema, GraphOptions]:
 
 def _listed(options: Mapping[str, Any]) -> dict[str, Any]:
     """One name may stand for a list of one."""
-    single = [key for key in ("labels", "attributes", "missing") if isinstance(options.get(key), str)]
+    single = [key for key in _LISTS if isinstance(options.get(key), str)]
     return dict(options) | {key: [options[key]] for key in single}
 
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.array_equal(a, b, equal_nan=a.dtype.kind == "M")
+        return np.array_equal(a, b, equal_nan=a.dtype.kind in "Mf")
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
     return type(a) is type(b) and a == b

@@ -36,8 +36,9 @@ Histories = Dataset | Source | None
 class Profiler(BaseEstimator):
     """Learns user attributes from prepared data, and predicts them for known and new users.
 
-    Wherever raw events are given, `items`, `locations` and `links` may be given by keyword too, and so may
-    `map`, `time_format`, `encoding` and `decimal` for files that are written otherwise than the first.
+    Wherever raw events are given, `items`, `locations`, `links` and `users` (for user features) may be given by keyword
+    too, and so may `map`, `time_format`, `encoding` and `decimal` for files that are written otherwise than the first.
+    `as_of` leaves later events out, and is the date that recency counts back from.
     """
 
     def __init__(
@@ -105,6 +106,7 @@ class Profiler(BaseEstimator):
         self, data: Histories = None, *, min_confidence: float = 0.0, **inputs: Any
     ) -> Iterator[pd.DataFrame]:
         """`predict`, some users at a time."""
+        self.run.check_has_targets()
         if not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is a probability from 0 to 1, and cannot be {min_confidence}.")
         request, predictor = self._request(data, inputs), self.run.predictor
@@ -141,7 +143,11 @@ class Profiler(BaseEstimator):
 
         Labels come from `users`, else from prepared `data`, else from the fit.
         """
-        run, request = self.run, self._request(data, inputs)
+        run = self.run
+        run.check_has_targets()
+        if run.data.schema.user_feature_kinds and users is not None and not isinstance(data, Dataset | None):
+            inputs["users"] = users
+        request = self._request(data, inputs)
         labels = (data if isinstance(data, Dataset) else run.data).labels
         if users is not None:
             labels = read_users(users, request.schema).labels
@@ -167,6 +173,7 @@ class Profiler(BaseEstimator):
         """The `top` items, words, attributes, hours, weekdays and places that moved each of the user's predictions."""
         from hetprof.insight.explain import explain
 
+        self.run.check_has_targets()
         return explain(self.run.predictor, self._request(data, inputs).graph, user, top)
 
     def graph(self, data: Histories = None, **inputs: Any) -> Any:
@@ -181,6 +188,7 @@ class Profiler(BaseEstimator):
         """Write the self-contained HTML report. `group_by` names label columns, or columns of `users`."""
         from hetprof.insight.report import write_report
 
+        self.run.check_has_targets()
         return write_report(self.run, as_path(path), group_by, users)
 
     def save(self, folder: PathLike, *, overwrite: bool = False) -> None:

@@ -10,6 +10,7 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.run import Run
 from hetprof.tables import Log
+from hetprof.tables.columns import STANDARD
 from hetprof.training.targets import Target
 
 _TIME_OF_DAY = "time of day"
@@ -30,7 +31,8 @@ def check_needed_columns(run: Run, request: BehaviourGraph, lacking: list[str]) 
         if column not in measured:
             measured[column] = _target_that_needs(run, column)
         if measured[column]:
-            remedy = "Give full timestamps" if column == _TIME_OF_DAY else f"Add it (or --map {column}=YOURS)"
+            remedy = "Give full timestamps" if column == _TIME_OF_DAY else "Add it"
+            remedy += f" (or --map {column}=YOURS)" if column in STANDARD["events"] else ""
             raise InputError(
                 f"These events have no {column}, and the model relies on it for {measured[column]}. "
                 f"{remedy}, or fit a model on events without it."
@@ -75,6 +77,9 @@ def _without(log: Log, column: str, commonest_type: int) -> Log:
             return replace(log, event_weight=None)
         case "session_id":  # pauses take its place
             return log
+        case _ if column in log.event_features:
+            blank = log.event_features[column].blanked(np.ones(len(log.event_item), bool))
+            return replace(log, event_features=log.event_features | {column: blank})
     return replace(log, session_time=log.session_time.astype("datetime64[D]").astype(log.session_time.dtype))
 
 

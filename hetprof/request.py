@@ -18,7 +18,7 @@ from hetprof.run import Run
 from hetprof.tables import Schema, Source, read_request, reread
 from hetprof.tables.given_types import in_type
 
-_TABLES = ("items", "locations", "links")
+_TABLES = ("items", "locations", "links", "users")
 _FAR_LESS_ACTIVE = 0.5
 
 
@@ -34,10 +34,11 @@ class Request:
         """`data` is prepared data, raw events with more tables in `inputs`, or None for the run's own users."""
         tables = {name: inputs[name] for name in _TABLES if inputs.get(name) is not None}
         schema = run.data.schema_for({name: value for name, value in inputs.items() if name not in _TABLES})
-        if data is None or isinstance(data, Dataset):
+        if isinstance(data, Dataset) or (data is None and not tables.keys() & {"users", "links"}):
             for name in tables:
                 raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")
-            if data is None or data.has_same_log(run.data):
+            data = data or run.data
+            if data.has_same_log(run.data) and not schema.as_of:
                 return cls(run.graph, np.arange(run.graph.num_users), schema, schema.id_type)
             later = reread(data.behaviour.log, data.event_table, data.schema, schema=schema, first=run.graph.log)
         else:
@@ -64,6 +65,8 @@ class Request:
     def warn_of_differences(self, run: Run) -> None:
         """Say how the request differs from what the model was trained and tested on."""
         if self.graph.adapted_to:
+            if not np.isnat(as_of := self.graph.log.as_of):
+                logger.info(f"As of {pd.Timestamp(as_of)}.")
             self._warn_of_unseen(run)
         new = self.graph.event_counts[self.users[self.is_new(run)[self.users]]]
         labelled = np.median(run.graph.event_counts[run.learned_from])
@@ -85,6 +88,11 @@ class Request:
             logger.info(f"{' and '.join(parts)} that the model has never seen{words}.")
         if blank := np.count_nonzero(~graph.has_known_item[self.users]):
             logger.warning(f"{blank:,} of {len(self.users):,} users have no item that the model knows anything about.")
+        if log.user_features and (bare := np.count_nonzero(~graph.has_user_feature[self.users])):
+            names = ", ".join(log.user_features)
+            logger.warning(
+                f"{bare:,} of {len(self.users):,} users have no user feature ({names}). Give them with --users."
+            )
         if log.links is not None and run.graph.log.links is None:
             logger.warning(
                 "The links are not used: the run was prepared without any, so it finds similar users itself."

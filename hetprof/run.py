@@ -19,7 +19,8 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
-from hetprof.models import Model, get_model
+from hetprof.models import HeldOut, Model, NeuralModel, get_model
+from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.predictor import Predictor
 from hetprof.options import Options
 from hetprof.prepared import Dataset, active_labels
@@ -31,7 +32,7 @@ from hetprof.training.metrics import BASELINES, Outcome, score_table, verdicts
 from hetprof.training.settings import Settings
 from hetprof.training.targets import Labels, Targets, choose
 
-_LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "gensim", "duckdb")
+_LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "lightgbm", "gensim", "duckdb")
 
 
 class Recipe(Options):
@@ -77,6 +78,10 @@ class Run:
     @property
     def graph(self) -> BehaviourGraph:
         return self.data.behaviour
+
+    def check_has_targets(self) -> None:
+        if not self.predictor.targets:
+            raise InputError("This run was fitted without labels, so it can only embed. Fit again with --users.")
 
     def held_out_outcomes(self) -> dict[str, list[Outcome]]:
         return {name: p.outcomes(self.held_out_scores[name]) for name, p in self.predictors.items()}
@@ -130,6 +135,8 @@ class Run:
 
 
 def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
+    if data.labels.columns.empty and not recipe.targets:
+        return _fit_without_labels(recipe, data, checkpoint_folder)
     graph, settings = data.behaviour, recipe.model_settings()
     users, labels = chosen_labels(data, recipe.targets)
     test = splits.is_test(labels.index, recipe.seed, recipe.test_size)
@@ -145,19 +152,17 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
     )
     testing = Labels(users[test], encode_labels(targets, labels[test]), test[test])
     split, held_out = ("test", testing) if np.isfinite(testing.values).any() else ("validation", learning.validation)
-    baselines = [
-        get_model(name)(Settings.resolve(None, {"refit": split == "test"}), targets)
-        for name in BASELINES
-        if name != recipe.model
-    ]
     predictors, scores = {}, {}
-    for each in (model, *baselines):
-        name, balanced = each.name, recipe.balanced and each.name != "majority"
-        predictors[name], scores[name] = train(each, graph, learning, job, balanced)
-        if split == "test":
-            scores[name] = distributed.sharded(partial(predictors[name].scores, graph), held_out.users)
-    versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
-    notes = "\n".join(filter(None, (each.describe() for each in (model, *baselines))))
+    predictors[model.name], scores[model.name] = train(model, graph, learning, job, recipe.balanced)
+    for name in BASELINES:
+        if name not in predictors:
+            predictors[name], scores[name] = _train_baseline(name, model, graph, learning, job, recipe.balanced, split)
+    model.fitted_members = {}
+    if split == "test":
+        for name, predictor in predictors.items():
+            scores[name] = distributed.sharded(partial(predictor.scores, graph), held_out.users)
+    lines = [line for predictor in predictors.values() for line in predictor.model.describe().splitlines()]
+    notes = "\n".join(dict.fromkeys(lines))
     run = Run(
         recipe,
         data,
@@ -169,19 +174,75 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
         pd.DataFrame(),
         model.history,
         notes,
-        versions,
+        _versions(),
     )
     return replace(run, metrics=score_table(run.held_out_outcomes(), held_out.values))
 
 
+def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None) -> Run:
+    if recipe.model == "auto":
+        settings = (recipe.settings or {}).get("member_settings", {}).get("hgat")
+        recipe = recipe.model_copy(update={"model": "hgat", "settings": settings})
+    graph = data.behaviour
+    kind = get_model(recipe.model)
+    given = ({} if recipe.preset else kind.settings_type.without_labels) | (recipe.settings or {})
+    model = kind(kind.settings_type.resolve(recipe.preset, given, recipe.epochs), Targets())
+    if not isinstance(model, NeuralModel):
+        raise InputError(
+            f"There are no labels, and {recipe.model} learns from nothing else. Give a users table with a label "
+            "column to prepare or to fit --users; or for embeddings alone, fit a graph model such as hgat."
+        )
+    model.check(graph)
+    nobody = Labels(np.zeros(0, int), np.zeros((0, 0)), np.zeros(0, bool))
+    fingerprint = _fingerprint(recipe, graph, nobody) if checkpoint_folder else ""
+    job = Job(recipe.seed, distributed.pick_device(recipe.device), Checkpoints(checkpoint_folder, fingerprint))
+    logger.info(
+        f"There are no labels, so {recipe.model} learns embeddings from behaviour alone, on {job.device}. "
+        "To predict, give labels with --users."
+    )
+    model.fit_without_labels(graph, job)
+    return Run(
+        recipe=recipe,
+        data=data,
+        predictors={model.name: Predictor.without_targets(model)},
+        learned_from=nobody.users,
+        split="validation",
+        held_out=nobody,
+        held_out_scores={},
+        metrics=pd.DataFrame({"target": [], "model": []}, dtype=str),
+        history=model.history,
+        notes=model.describe(),
+        versions=_versions(),
+    )
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+
+
 def train(
-    model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool
+    model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool, held_out: HeldOut | None = None
 ) -> tuple[Predictor, np.ndarray]:
-    """The calibrated model, and its scores for the validation users from before it learned their labels."""
-    held_out = model.fit(graph, labels, job)
+    """The calibrated model, and its scores for the validation users from before it learned their labels.
+
+    `held_out` is given for a model that is fitted already.
+    """
+    held_out = held_out or model.fit(graph, labels, job)
     predictor = Predictor.calibrate(model, held_out, balanced)
     model.finish(graph, labels, job)
     return predictor, predictor.calibrated(held_out.validation.scores, graph, labels.validation.users)
+
+
+def _train_baseline(
+    name: str, model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool, split: str
+) -> tuple[Predictor, np.ndarray]:
+    kind = get_model(name)
+    # A baseline whose validation scores are shown must not learn from those users, unless the scores are out-of-fold.
+    settings = Settings.resolve(None, {"refit": split == "test" or issubclass(kind, CrossValidated)})
+    baseline, held_out = model.fitted_members.get(name, (None, None))
+    if not isinstance(baseline, CrossValidated) or baseline.settings.refit != settings.refit:
+        baseline, held_out = kind(settings, model.targets), None
+    return train(baseline, graph, labels, job, balanced and name != "majority", held_out)
 
 
 def chosen_labels(data: Dataset, targets: list[str] | None) -> tuple[np.ndarray, pd.DataFrame]:
@@ -209,9 +270,13 @@ def encode_labels(targets: Targets, labels: pd.DataFrame) -> np.ndarray:
 
 
 def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
-    log, checksum = graph.log, zlib.crc32(f"{recipe.model_dump_json()} {distributed.world_size()}".encode())
+    log, checksum = (
+        graph.log,
+        zlib.crc32(f"{recipe.model_dump_json()} {distributed.world_size()} {graph.log.as_of}".encode()),
+    )
     tokens = [array for field in graph.items.fields.values() for array in (field.cells, field.tokens.sources)]
-    for array in (*vars(labels).values(), *log.state().values(), graph.neighbours.sources, *tokens):
+    features = [feature.values for part in (log.event_features, log.user_features) for feature in part.values()]
+    for array in (*vars(labels).values(), *log.state().values(), graph.neighbours.sources, *tokens, *features):
         if isinstance(array, np.ndarray):
             checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data, checksum)
     return f"{checksum:08x}"

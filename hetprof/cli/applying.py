@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from hetprof import Profiler
 
 _OUT_HELP = "The format follows the extension: csv, tsv, parquet, jsonl or xlsx."
-_TABLES = ("items", "locations", "links")
+_TABLES = ("items", "locations", "links", "users")
 
 
 def predict(
@@ -28,6 +28,8 @@ def predict(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    users: o.UserFeatures = None,
+    as_of: o.AsOf = None,
     mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
@@ -52,6 +54,8 @@ def embed(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    users: o.UserFeatures = None,
+    as_of: o.AsOf = None,
     mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
@@ -77,6 +81,7 @@ def evaluate(
     locations: o.Locations = None,
     links: o.Links = None,
     users: o.Users = None,
+    as_of: o.AsOf = None,
     mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
@@ -93,7 +98,7 @@ def evaluate(
     from hetprof.tables import write_table
     from hetprof.training.summary import format_scores
 
-    table = profiler.evaluate(users=users or None, **inputs)
+    table = profiler.evaluate(**inputs)
     print(format_scores(table, "held-out", profiler.model))
     if out:
         write_table([table], out)
@@ -107,6 +112,8 @@ def explain(
     items: o.Items = None,
     locations: o.Locations = None,
     links: o.Links = None,
+    users: o.UserFeatures = None,
+    as_of: o.AsOf = None,
     mapping: o.Map = None,
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
@@ -167,10 +174,12 @@ def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -
     profiler = hetprof.load(folders.run_folder(run), flags.get("device", "auto"))
     prepared = hetprof.Dataset.load(data) if data else None
     if out:
-        read_now = [flags.get(name) for name in ("events", "users", *_TABLES)]
+        read_now = [flags.get(name) for name in ("events", *_TABLES)]
         read_earlier = [each.sources for each in (profiler.run.data, prepared) if each]
         outputs.check_table_output(out, profiler.run.data.schema, read_earlier, read_now)
-    inputs = {name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal") if name in flags}
+    inputs = {
+        name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal", "as_of") if name in flags
+    }
     return profiler, inputs | {"data": prepared or flags.get("events")}
 
 

@@ -54,6 +54,14 @@ def prepare(
     attribute: Annotated[
         list[str] | None, Option(metavar="COL", help="An item column, or COL:number; repeatable. [default: all]")
     ] = None,
+    event_feature: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="An events column that models read, such as an amount; repeatable."),
+    ] = None,
+    user_feature: Annotated[
+        list[str] | None, Option(metavar="COL", help="A users column that models read, such as a region; repeatable.")
+    ] = None,
+    as_of: o.AsOf = None,
     missing: o.Missing = None,
     timezone: Annotated[str | None, Option(metavar="TZ", help="The users' zone, for times that are instants.")] = None,
     source_timezone: Annotated[str | None, Option(metavar="TZ", help="The zone of times written without one.")] = None,
@@ -76,6 +84,7 @@ def prepare(
     options = read_config(config, "prepare") | given(
         **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
         **{"labels": labels, "attributes": attribute, "missing": missing, "session_gap": session_gap},
+        **{"event_features": event_feature, "user_features": user_feature, "as_of": as_of},
         **{"timezone": timezone, "source_timezone": source_timezone},
         **{"time_format": time_format, "encoding": encoding, "decimal": decimal},
     )
@@ -96,7 +105,7 @@ def fit(
     model: Annotated[
         str | None,
         Option(
-            help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, linear, svm, gat, gcn, rgcn, hgt, sr-gnn, "
+            help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, trees, linear, svm, gat, gcn, rgcn, hgt, sr-gnn, "
             "majority, or one from --module."
         ),
     ] = None,

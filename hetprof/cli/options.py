@@ -33,7 +33,9 @@ Data = Annotated[Path | None, Option(help="Prepared data, in place of --events. 
 Targets = Annotated[
     list[str] | None,
     Option(
-        "--target", metavar="COL", help="A label column, or COL:classes or COL:regression; repeatable. [default: all]"
+        "--target",
+        metavar="COL",
+        help="A label column, or COL:classes, COL:ordered or COL:regression; repeatable. [default: all]",
     ),
 ]
 Preset = Annotated[str | None, Option(help="paper: the model as published.")]
@@ -51,3 +53,8 @@ Modules = Annotated[
         help="A module or .py file that registers a model or time unit of your own; repeatable.",
     ),
 ]
+AsOf = Annotated[
+    str | None,
+    Option(metavar="DATE", help="Leave later events out, and count recency back from then. [default: the last event]"),
+]
+UserFeatures = Annotated[list[str] | None, _table("user_id and the user features that the run reads.")]

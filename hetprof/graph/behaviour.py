@@ -13,9 +13,10 @@ import scipy.sparse as sp
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation
+from hetprof.graph.relation import Relation, offsets_of
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
+from hetprof.graph.usual_values import EventValues, UsualValues, event_numbers
 from hetprof.storage import State
 from hetprof.tables.log import Log
 from hetprof.tables.ties import hash_ranks, id_hashes
@@ -36,6 +37,8 @@ class BehaviourGraph:
     locations: Catalog
     typical_weight: float
     neighbour_count: int
+    usual: dict[str, UsualValues]
+    """For the weight, and for each event feature that is a number."""
     adapted_to: "BehaviourGraph | None" = None
     known_neighbours: Relation | None = None
     """`neighbours`, where they need not be searched for."""
@@ -44,12 +47,13 @@ class BehaviourGraph:
     def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
         weights = log.event_weight
         typical = float(np.median(weights[weights > 0])) if weights is not None and weights.any() else 1.0
-        bare = cls(log, Catalog({}), Catalog({}), typical, neighbour_count)
+        bare = cls(log, Catalog({}), Catalog({}), typical, neighbour_count, {})
         visits = bare.user_sessions.renumber(log.session_location, len(log.locations)).summed()
         graph = replace(
             bare,
             items=Catalog.build(log.items, bare.user_items, word_dimensions),
             locations=Catalog.build(_divisions(log), visits),
+            usual={name: UsualValues.measure(log, numbers) for name, numbers in event_numbers(log).items()},
         )
         vars(graph)["user_items"] = bare.user_items
         return graph
@@ -69,18 +73,14 @@ class BehaviourGraph:
         of_sessions = self.events_of(sessions.sources)
         events = of_sessions.sources
         items, event_items = np.unique(log.event_item[events], return_inverse=True)
-        own = replace(
-            log,
-            user_ids=log.user_ids.take(users),
+        own = log.rearranged(
+            users,
+            sessions.sources,
+            events,
             items=log.items.select(["item_id"]).take(items),
             user_sessions=sessions.offsets,
             session_events=of_sessions.offsets,
-            session_time=log.session_time[sessions.sources],
-            session_location=log.session_location[sessions.sources],
             event_item=event_items.astype(np.int32),
-            event_type=log.event_type[events],
-            event_weight=None if log.event_weight is None else log.event_weight[events],
-            links=None,
         )
         return self.adapt(own)
 
@@ -100,6 +100,63 @@ class BehaviourGraph:
     @cached_property
     def event_counts(self) -> np.ndarray:
         return np.diff(self.log.user_events)
+
+    @cached_property
+    def is_described(self) -> np.ndarray:
+        """Whether each user has an event, a feature or a link."""
+        described = (self.event_counts > 0) | self.has_user_feature
+        return described | (self.neighbours.degrees > 0) if self.reference.log.links is not None else described
+
+    @cached_property
+    def user_features(self) -> dict[str, np.ndarray]:
+        """Numbers, and categories in the reference's numbers. A known user keeps those that a request leaves empty."""
+        values = {name: self._in_vocabulary(name, "user_features") for name in self.reference.log.user_features}
+        if self.adapted_to:
+            known = self.reference_numbers
+            for name, own in values.items():
+                keeps = (known >= 0) & ~self.log.user_features[name].is_known
+                values[name] = np.where(keeps, self.reference.user_features[name][known], own)
+        return values
+
+    @cached_property
+    def has_user_feature(self) -> np.ndarray:
+        known = np.zeros(self.num_users, bool)
+        for values in self.user_features.values():
+            known |= ~np.isnan(values) if values.dtype.kind == "f" else values >= 0
+        return known
+
+    @cached_property
+    def has_event_feature(self) -> np.ndarray:
+        known = np.zeros(len(self.log.event_item), bool)
+        for name, feature in self.log.event_features.items():
+            known |= feature.is_known if feature.kind == "number" else self.event_categories[name] >= 0
+        return np.diff(offsets_of(known)[self.log.user_events]) > 0
+
+    @cached_property
+    def event_categories(self) -> dict[str, np.ndarray]:
+        """The event features that are categories, in the reference's numbers; -1 for none or an unseen one."""
+        features = self.reference.log.event_features
+        return {
+            name: self._in_vocabulary(name, "event_features") for name in features if features[name].kind == "category"
+        }
+
+    def _in_vocabulary(self, name: str, part: str) -> np.ndarray:
+        own, known = getattr(self.log, part)[name], getattr(self.reference.log, part)[name]
+        if own.names is None or own.names is known.names:
+            return own.values
+        return np.append(find(own.names, known.names), -1).astype(np.int32)[own.values]
+
+    @cached_property
+    def event_values(self) -> dict[str, EventValues]:
+        """The weight, and the event features that are numbers."""
+        if not self.usual:
+            return {}
+        log = self.log
+        items = self.items.reference_numbers[log.event_item]
+        places = np.append(self.locations.reference_numbers, -1)[log.session_location]
+        places = np.repeat(places, np.diff(log.session_events))
+        numbers = {"weight": np.ones(len(items), np.float32)} | event_numbers(log)
+        return {name: usual.compare(numbers[name], items, places) for name, usual in self.usual.items()}
 
     @cached_property
     def reference_numbers(self) -> np.ndarray:
@@ -131,11 +188,27 @@ class BehaviourGraph:
         return [self.user_items] if types == 1 else [self._item_relation(self.event_types == t) for t in range(types)]
 
     def _item_relation(self, chosen: np.ndarray | None) -> Relation:
-        events = Relation(self.log.user_events, self.log.event_item, len(self.log.items), self.log.event_weight)
-        pairs = (events if chosen is None else events.keep(chosen)).summed()
+        pairs = self._summed_by_pair(self.log.event_weight, chosen)
         pairs = replace(pairs, weights=np.log2(1 + pairs.edge_weights / np.float32(self.typical_weight)))
         telling = pairs.edge_weights > 0
         return pairs if telling.all() else pairs.keep(telling)
+
+    def _summed_by_pair(self, values: np.ndarray | None, chosen: np.ndarray | None) -> Relation:
+        events = Relation(self.log.user_events, self.log.event_item, len(self.log.items), values)
+        return (events if chosen is None else events.keep(chosen)).summed()
+
+    def pair_means(self, values: np.ndarray, event_type: int | None = None) -> np.ndarray:
+        """The mean of the events' values on each edge of `user_items`, or of one of `typed_user_items`; 0 for none."""
+        several_types = event_type is not None and len(self.typed_user_items) > 1
+        chosen = self.event_types == event_type if several_types else None
+        known = ~np.isnan(values)
+        sums = self._summed_by_pair(np.where(known, values, 0), chosen).edge_weights
+        counts = self._summed_by_pair(known.astype(np.float32), chosen).edge_weights
+        means = sums / np.maximum(counts, 1)
+        if self.log.event_weight is None:
+            return means
+        weights = self._summed_by_pair(self.log.event_weight, chosen).edge_weights
+        return means[np.log2(1 + weights / np.float32(self.typical_weight)) > 0]
 
     @cached_property
     def has_known_item(self) -> np.ndarray:
@@ -218,18 +291,22 @@ class BehaviourGraph:
             "locations": self.locations.state(),
             "typical_weight": self.typical_weight,
             "neighbour_count": self.neighbour_count,
+            "usual": {name: usual.state() for name, usual in self.usual.items()},
             "neighbours": self.neighbours.state(),
         }
 
     @classmethod
     def restore(cls, state: State) -> "BehaviourGraph":
-        log = Log(**state["log"])
-        items, locations = (
-            Catalog.restore(state["items"], log.items),
-            Catalog.restore(state["locations"], log.locations),
+        log = Log.restore(state["log"])
+        return cls(
+            log=log,
+            items=Catalog.restore(state["items"], log.items),
+            locations=Catalog.restore(state["locations"], log.locations),
+            typical_weight=state["typical_weight"],
+            neighbour_count=state["neighbour_count"],
+            usual={name: UsualValues(**usual) for name, usual in state["usual"].items()},
+            known_neighbours=state["neighbours"] and Relation.restore(state["neighbours"]),
         )
-        neighbours = state["neighbours"] and Relation.restore(state["neighbours"])
-        return cls(log, items, locations, state["typical_weight"], state["neighbour_count"], None, neighbours)
 
 
 def _divisions(log: Log) -> pa.Table:

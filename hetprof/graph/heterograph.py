@@ -1,6 +1,8 @@
 """The typed DGL graph that every network trains and predicts on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from hetprof.graph.calendar import PLACE, group_into_units
 from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagraph, in_unit, part_of
 from hetprof.graph.relation import Relation
+from hetprof.graph.summary_ranks import summary_ranks
 from hetprof.graph.time_units import get_unit
 from hetprof.tables.ties import id_hashes
 
@@ -57,15 +60,17 @@ def to_heterograph(
 def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
     """All but the edges between users."""
     arrays = _Arrays()
-    for edge_type, relation in zip(metagraph.event_relations, graph.typed_user_items, strict=True):
-        arrays.relations[edge_type] = relation
-        arrays.edges[edge_type] = {"weight": relation.edge_weights}
+    for event_type, edge_type in enumerate(metagraph.event_relations):
+        arrays.relations[edge_type] = graph.typed_user_items[event_type]
+        arrays.edges[edge_type] = {"weight": graph.typed_user_items[event_type].edge_weights}
+        arrays.edges[edge_type] |= _numbers(graph, partial(graph.pair_means, event_type=event_type))
     item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1)
-    arrays.nodes["user"] = {"item_counts": item_counts.astype(np.float32)}
+    arrays.nodes["user"] = {"item_counts": item_counts.astype(np.float32), "feat": summary_ranks(graph)}
+    arrays.nodes["user"] |= _categories(metagraph.user_categories, graph.user_features, slice(None))
     _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
     arrays.nodes["item"]["hash"] = id_hashes(graph.log.items["item_id"]).view(np.int32)
     if metagraph.timed:
-        _add_sessions(arrays, graph)
+        _add_sessions(arrays, graph, metagraph)
     for unit in metagraph.units:
         _add_unit(arrays, graph, unit, metagraph.located)
     if metagraph.located:
@@ -92,13 +97,36 @@ def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict
             arrays.nodes[node_type]["vector"] = catalog.vectors[tokens].astype(np.float32)
 
 
-def _add_sessions(arrays: _Arrays, graph: BehaviourGraph) -> None:
+def _add_sessions(arrays: _Arrays, graph: BehaviourGraph, metagraph: Metagraph) -> None:
     timed = graph.timed_sessions
     events = graph.events_of(timed.sources)
-    arrays.nodes["session"] = {"time": graph.log.session_time[timed.sources].astype(np.int64)}
+    times = graph.log.session_time[timed.sources].astype(np.int64)
+    days_ago = (graph.log.as_of.astype(np.int64) - times).clip(0) / 86_400
+    gaps = np.where(np.diff(timed.targets, prepend=-1) == 0, np.diff(times, prepend=0).clip(0) / 86_400, 0)
+    measures = [days_ago, gaps, events.degrees - 1, graph.log.session_seconds[timed.sources] / 60]
+    arrays.nodes["session"] = {
+        "time": times,
+        "feat": np.stack([np.log1p(own, dtype=np.float32) / 3 for own in measures], axis=1),
+    }
     arrays.relations[part_of("session", "user")] = Relation.of_ranges(timed.offsets)
     arrays.relations[IN_SESSION] = Relation(events.offsets, graph.log.event_item[events.sources], len(graph.log.items))
     arrays.edges[IN_SESSION] = {"type": graph.event_types[events.sources]}
+    arrays.edges[IN_SESSION] |= _numbers(graph, lambda values: np.nan_to_num(values[events.sources]))
+    arrays.edges[IN_SESSION] |= _categories(metagraph.event_categories, graph.event_categories, events.sources)
+
+
+def _numbers(graph: BehaviourGraph, of_edges: Callable[[np.ndarray], np.ndarray]) -> Features:
+    """`of_edges` turns a value per event into one per edge."""
+    if not graph.event_values:
+        return {}
+    scaled = [of_edges(values.scaled) for values in graph.event_values.values()]
+    relative = [of_edges(values.relative) for values in graph.event_values.values()]
+    return {"scaled": np.stack(scaled, axis=1), "relative": np.stack(relative, axis=1)}
+
+
+def _categories(counts: dict[str, np.ndarray], codes: dict[str, np.ndarray], rows: np.ndarray | slice) -> Features:
+    columns = [np.where(codes[name][rows] < 0, len(own), codes[name][rows]) for name, own in counts.items()]
+    return {"categories": np.stack(columns, axis=1)} if columns else {}
 
 
 def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) -> None:

@@ -11,6 +11,8 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import logger
 from hetprof.tables import Schema
+from hetprof.tables.features import Feature
+from hetprof.tables.values import as_chunks, flattened
 
 _SAMPLE_USERS, _SAMPLE_EVENTS = 2_000, 50
 _FEWEST_USERS, _FEWEST_FOR_RECODING = 8, 30
@@ -78,8 +80,16 @@ def _values_per_user(graph: BehaviourGraph, users: np.ndarray, schema: Schema) -
         table = "events" if column == "location_id" else "locations"
         yield named(table, column), one_per_user(cells, sessions.targets[locations >= 0])
     yield named("events", "event_type"), one_per_user(pa.array(log.event_types).take(log.event_type[events]), owners)
+    for name, feature in log.event_features.items():
+        yield named("events", name), one_per_user(_plain(feature.take(events)), owners)
+    for name, feature in log.user_features.items():
+        yield named("users", name), one_per_user(_plain(feature.take(users)), np.arange(len(users)))
     if log.event_weight is not None:
         yield named("events", "weight"), one_per_user(pa.array(log.event_weight[events]), owners)
+
+
+def _plain(feature: Feature) -> pa.ChunkedArray:
+    return flattened(as_chunks(feature.cells()))
 
 
 def _comparable(cells: pa.Array | pa.ChunkedArray) -> pd.Series:

@@ -9,13 +9,17 @@ from torch import nn
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE, Catalog
+from hetprof.graph.summary_ranks import summary_knots
 from hetprof.graph.time_units import get_unit
+from hetprof.tables.features import Feature
 
 EdgeType = tuple[str, str, str]
 
 UNITS = ("hour", "week", "weekday", PLACE)
 NEIGHBOUR_OF: EdgeType = ("user", "neighbour_of", "user")
 IN_SESSION: EdgeType = ("item", "in_session", "session")
+SESSION_FEATURES = 4
+"""The width of the sessions' `feat`."""
 _OWN_TYPES = ("user", "item", "word", "session", "location", *UNITS)
 
 
@@ -110,6 +114,26 @@ class Metagraph:
         return users
 
     @property
+    def user_feature_width(self) -> int:
+        """Of the users' `feat`."""
+        return len(summary_knots(self.reference))
+
+    @property
+    def event_numbers(self) -> list[str]:
+        """The columns of the edges' `scaled` and `relative`."""
+        return list(self.reference.usual)
+
+    @cached_property
+    def event_categories(self) -> dict[str, np.ndarray]:
+        """For each column of the events' `categories`: how often each token occurs."""
+        return _category_counts(self.reference.log.event_features)
+
+    @cached_property
+    def user_categories(self) -> dict[str, np.ndarray]:
+        """Likewise for the users'."""
+        return _category_counts(self.reference.log.user_features)
+
+    @property
     def word_dimensions(self) -> int:
         """Of the words' `vector`; 0 where there are no titles."""
         vectors = self.reference.items.vectors
@@ -118,6 +142,14 @@ class Metagraph:
 
 def _described(catalog: Catalog) -> list[str]:
     return list(catalog.fields)[1:]
+
+
+def _category_counts(features: dict[str, Feature]) -> dict[str, np.ndarray]:
+    return {
+        name: np.bincount(feature.values[feature.is_known], minlength=len(feature.names))
+        for name, feature in features.items()
+        if feature.names is not None
+    }
 
 
 def _free_name(name: str, prefix: str, taken: set[str]) -> str:

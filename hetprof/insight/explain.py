@@ -12,7 +12,7 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
-from hetprof.insight.variants import CLOCKS, ITEM, History, Removal
+from hetprof.insight.variants import CLOCKS, EVENT_FEATURE, ITEM, USER_FEATURE, History, Removal
 from hetprof.models.predictor import Predictor
 from hetprof.tables.values import as_ids
 
@@ -60,6 +60,12 @@ def name_evidence(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, s
         described = [(graph.reference.log.items, known), (graph.log.items, number)]
         titles = (table[TITLE][row].as_py() for table, row in described if row >= 0 and TITLE in table.column_names)
         return "item", graph.log.items[ITEM][number].as_py(), next(filter(None, titles), "")
+    if kind.startswith(EVENT_FEATURE):
+        return "event feature", kind.removeprefix(EVENT_FEATURE), ""
+    if kind.startswith(USER_FEATURE):
+        name = kind.removeprefix(USER_FEATURE)
+        value, names = graph.user_features[name][number], graph.reference.log.user_features[name].names
+        return "user feature", name, f"{value:.6g}" if names is None else names[value].as_py() if value >= 0 else ""
     if kind == f"@{PLACE}":
         return PLACE, graph.log.locations["location_id"][number].as_py(), ""
     if kind.startswith("@"):

@@ -8,7 +8,7 @@ import pandas as pd
 from hetprof.insight.groups import unlabelled_activity
 from hetprof.insight.runs import MIN_USERS, Evaluation
 from hetprof.run import Run
-from hetprof.training.metrics import FEWEST_TO_JUDGE, headline, verdicts
+from hetprof.training.metrics import FEWEST_TO_JUDGE, RIVALS, best_rival, headline, verdicts
 from hetprof.training.targets import Target
 
 _FEW_USERS = 200
@@ -66,10 +66,11 @@ def _grade(own: pd.Series, guess: pd.Series) -> tuple[str, str]:
     if own.lead_over_majority_low > 0:
         if own.get("accuracy", np.nan) <= guess.get("accuracy", np.nan):
             return "unsure", "Beats guessing at ranking, not at labelling"
-        if own.get("lead_over_linear_low", np.nan) > 0:
-            return "good", "Beats guessing and the linear baseline"
-        if own.get("lead_over_linear_high", np.nan) < 0:
-            return "unsure", "Beats guessing, but trails the linear baseline"
+        rival = best_rival(own)
+        if own.get(f"lead_over_{rival}_low", np.nan) > 0:
+            return "good", f"Beats guessing and {RIVALS[rival]}"
+        if own.get(f"lead_over_{rival}_high", np.nan) < 0:
+            return "unsure", f"Beats guessing, but trails {RIVALS[rival]}"
         return "good", "Beats guessing"
     if own.lead_over_majority > 0:
         return "unsure", "Not clearly better than guessing"

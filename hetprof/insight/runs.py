@@ -1,6 +1,5 @@
 """What the plots and tables read from a run: its targets, its held-out users and samples of the others."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import wraps
@@ -11,13 +10,13 @@ import numpy as np
 
 from hetprof.errors import InputError, unknown
 from hetprof.run import Run
+from hetprof.training.bands import natural_order
 from hetprof.training.metrics import Outcome
 from hetprof.training.targets import Target
 
 MIN_USERS = 5
 """Nothing is named that fewer users have."""
 _SAMPLE_EVENTS, _SMALLEST_SAMPLE = 1_000_000, 200
-_OPEN_BELOW = ("under", "below", "less", "up to", "<", "≤")
 
 T = TypeVar("T")
 
@@ -54,6 +53,7 @@ def once_per_run(compute: Callable[[Run], T]) -> Callable[[Run], T]:
 
 def find_target(run: Run, name: str | None) -> tuple[int, Target]:
     """The target with its number. Without a name it is the first."""
+    run.check_has_targets()
     names = [target.name for target in run.predictor.targets]
     if name is not None and name not in names:
         raise unknown("target", name, names)
@@ -70,23 +70,14 @@ def class_names(run: Run, target: Target) -> dict[int, str]:
     encoded = target.encode(run.data.labels[target.name].dropna())
     users = np.bincount(encoded[~np.isnan(encoded)].astype(int), minlength=len(target.classes))
     common = np.flatnonzero(users >= MIN_USERS).tolist()
-    if is_ordered([target.classes[c] for c in common]):
-        common.sort(key=lambda c: _rank(target.classes[c]))
+    if not target.is_ordered and (order := natural_order([target.classes[c] for c in common])):
+        common = [target.classes.index(name) for name in order]
     rare = np.flatnonzero(users < MIN_USERS).tolist()
     return {c: target.classes[c] for c in common} | {c: f"(rare class {n})" for n, c in enumerate(rare, 1)}
 
 
-def is_ordered(names: list[str]) -> bool:
-    return all(re.search("[0-9]", name) for name in names)
-
-
 def in_reading_order(names: list[str]) -> list[str]:
-    return sorted(names, key=_rank) if is_ordered(names) else sorted(names)
-
-
-def _rank(name: str) -> tuple[float, bool]:
-    first = re.findall(r"(?:^-)?[0-9]+(?:\.[0-9]+)?", name.replace(",", ""))[0]
-    return float(first), not name.casefold().startswith(_OPEN_BELOW)
+    return natural_order(names) or sorted(names)
 
 
 @dataclass(frozen=True, eq=False)

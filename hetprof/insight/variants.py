@@ -9,8 +9,12 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.relation import Relation, offsets_of
+from hetprof.tables import Log
+from hetprof.tables.features import Feature
 
 ITEM = "item_id"
+EVENT_FEATURE, USER_FEATURE = "\0event:", "\0user:"
+"""In front of a feature's name, so that it cannot pass for an attribute."""
 CLOCKS = {"hour": np.timedelta64(1, "h"), "weekday": np.timedelta64(1, "D")}
 
 Removal = tuple[str, np.ndarray]
@@ -29,7 +33,10 @@ class History:
         described = list(self.graph.items.fields.items())[1:]
         tokens = [(name, np.unique(field.of(self.items).sources)) for name, field in described]
         keys = [(unit, np.unique(self.graph.unit_keys(unit, self.sessions))) for unit in (*CLOCKS, PLACE)]
-        return [(ITEM, self.items), *tokens, *((f"@{unit}", own[own >= 0]) for unit, own in keys)]
+        units = [(f"@{unit}", own[own >= 0]) for unit, own in keys]
+        features = [EVENT_FEATURE + name for name in self.graph.log.event_features]
+        features += [USER_FEATURE + name for name in self.graph.user_features]
+        return [(ITEM, self.items), *tokens, *units, *((kind, np.array([self.user])) for kind in features)]
 
     def without(self, removals: Sequence[Removal], draw: int = 0) -> BehaviourGraph:
         """A request with a copy of the user for each removal.
@@ -52,21 +59,34 @@ class History:
         sizes = np.add.reduceat(kept, log.session_events[self.sessions] - self.events[0], axis=1, dtype=int)
         copy_of, events = np.nonzero(kept)
         catalog, items, numbers_in_copies = self._catalog(removals)
-        copied = replace(
-            log,
-            user_ids=log.user_ids.take(np.full(copies, self.user)),
+        copied = log.rearranged(
+            np.full(copies, self.user),
+            np.tile(self.sessions, (copies, 1))[sizes > 0],
+            self.events[events],
             items=log.items.select([0]).take(items),
             user_sessions=offsets_of((sizes > 0).sum(1)),
             session_events=offsets_of(sizes[sizes > 0]),
             session_time=times[sizes > 0],
             session_location=places[sizes > 0],
             event_item=numbers_in_copies[copy_of, self.event_items[events]],
-            event_type=log.event_type[self.events[events]],
-            event_weight=None if log.event_weight is None else log.event_weight[self.events[events]],
-            links=None,
         )
+        copied = self._without_features(copied, removals, copy_of)
         linked = None if graph.reference.log.links is None else graph.neighbours.select(np.full(copies, self.user))
         return replace(graph, log=copied, items=catalog, adapted_to=graph.reference, known_neighbours=linked)
+
+    def _without_features(self, copied: Log, removals: Sequence[Removal], copy_of_event: np.ndarray) -> Log:
+        """An event feature is left empty. A user feature takes the commonest category, or the median."""
+        reference = self.graph.reference.log
+        kinds = np.array([kind for kind, _ in removals], object)
+        event_features = {}
+        for name, feature in copied.event_features.items():
+            event_features[name] = feature.blanked((kinds == EVENT_FEATURE + name)[copy_of_event])
+        user_features = {}
+        for name, values in self.graph.user_features.items():
+            known = reference.user_features[name]
+            own = np.where(kinds == USER_FEATURE + name, _typical(known), values[self.user])
+            user_features[name] = Feature(own.astype(values.dtype), known.names)
+        return replace(copied, event_features=event_features, user_features=user_features)
 
     def _shifts(self, unit: str, keys: np.ndarray, draw: int) -> np.ndarray:
         own, reference = self.graph.unit_keys(unit, self.sessions), self.graph.reference
@@ -103,3 +123,10 @@ class History:
             name: replace(field, cells=cells, tokens=Relation.stack(tokens[name])) for name, field in fields.items()
         }
         return replace(self.graph.items, fields=copied), np.concatenate(originals), numbers
+
+
+def _typical(feature: Feature) -> float:
+    values = feature.values[feature.is_known]
+    if not len(values):
+        return float(Feature.empty(feature.kind, 1).values[0])
+    return float(np.median(values) if feature.kind == "number" else np.bincount(values).argmax())

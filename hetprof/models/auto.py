@@ -1,8 +1,10 @@
-"""The default model: a blend of the graph networks and linear models that help on held-out users."""
+"""The default model: a blend of the graph networks, linear models and trees that help on held-out users."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field, PositiveInt
 
@@ -10,24 +12,19 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import logger
 from hetprof.models.base import Attention, HeldOut, Model, get_model, register, restore_model, store_model
+from hetprof.models.blending import member_weights
+from hetprof.models.cross_validated import CrossValidated
 from hetprof.storage import State
 from hetprof.training import distributed
-from hetprof.training.calibration import weigh
 from hetprof.training.loop import Job
 from hetprof.training.settings import Settings
-from hetprof.training.targets import Labels, Target, Targets
-
-_WEIGHT_SPREAD = 0.15
-"""The prior's standard deviation for a member's weight. A small validation split cannot move it far."""
-_MIN_SHARE = 0.05
+from hetprof.training.targets import Labels, Targets
 
 
 class AutoSettings(Settings):
     presets: ClassVar = {}
 
-    members: list[str] = Field(
-        ["ridge-stack", "hgat", "calendar"], min_length=1, description="candidates; the first starts with half the say"
-    )
+    members: list[str] = Field(["ridge-stack", "trees", "hgat", "calendar"], min_length=1, description="the candidates")
     epochs: PositiveInt | None = Field(None, description="the most epochs for each network")
     member_settings: dict[str, dict[str, Any]] = Field({}, description="such as member_settings.hgat.width=32")
 
@@ -67,24 +64,41 @@ class Auto(Model):
         return usable
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        self.members, held_out = self._usable(graph), {}
+        self.members = self._usable(graph)
+        held_out = {}
         for name, member in self.members.items():
             logger.info(f"Training {name}.")
             held_out[name] = member.fit(graph, labels, job)
+            self.fitted_members[name] = member, held_out[name]
             self.history += [{"member": name} | record for record in member.history]
-        evidence = np.stack([self.targets.evidence(result.validation.scores) for result in held_out.values()])
-        weights = distributed.from_first_rank(lambda: self._blend(evidence, labels.validation.values))
+        cross_validated = np.array([isinstance(member, CrossValidated) for member in self.members.values()])
+        widest = max((result.labels for result in held_out.values()), key=lambda own: len(own.users))
+        scores = np.stack([self._spread_over(widest, result) for result in held_out.values()])
+        weights = distributed.from_first_rank(lambda: self._blend(scores, widest, cross_validated))
+
+        kept = weights.any(1)
         self.weights = {name: row.tolist() for name, row in zip(self.members, weights, strict=True) if row.any()}
         self._dropped = [name for name in self.members if name not in self.weights]
         self.members = {name: self.members[name] for name in self.weights}
-        # A lone member may have held-out scores for more users than the validation split.
-        results = [held_out[name] if len(self.members) == 1 else held_out[name].validation for name in self.members]
-        return HeldOut(results[0].labels, self._combine([result.scores for result in results]))
+        # Where a network counts, only the validation users have held-out scores to calibrate on.
+        needs_validation = weights[~cross_validated].any(0)
+        values = np.where(~widest.held_out[:, None] & needs_validation, np.nan, widest.values)
+        return HeldOut(replace(widest, values=values), self._combine(list(scores[kept])))
 
-    def _blend(self, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def _spread_over(self, labels: Labels, held_out: HeldOut) -> np.ndarray:
+        """A member's held-out scores for these users, and the prior where it has none."""
+        scores = np.tile(self.targets.prior, (len(labels.users), 1))
+        scores[pd.Index(labels.users).get_indexer(held_out.labels.users)] = held_out.scores
+        return scores
+
+    def _blend(self, scores: np.ndarray, labels: Labels, cross_validated: np.ndarray) -> np.ndarray:
         """(members, targets)."""
-        tasks = self.targets.labelled(values)
-        return np.stack([_weigh_members(t, evidence[:, rows, columns], y) for t, columns, rows, y in tasks], axis=1)
+        evidence = self.targets.evidence(scores)
+        weights = [
+            member_weights(target, evidence[:, rows, columns], values, labels.held_out[rows], cross_validated)
+            for target, columns, rows, values in self.targets.labelled(labels.values)
+        ]
+        return np.stack(weights, axis=1)
 
     def _combine(self, scores: list[np.ndarray]) -> np.ndarray:
         weights = self.targets.per_output(np.array(list(self.weights.values())))
@@ -129,12 +143,3 @@ class Auto(Model):
     def restore(self, state: State, graph: BehaviourGraph) -> None:
         self.weights = state["weights"]
         self.members = {saved["name"]: restore_model(saved, self.targets, graph) for saved in state["members"]}
-
-
-def _weigh_members(target: Target, evidence: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """A weight for each member, and 0 for those that add next to nothing. `evidence` is (members, users, outputs)."""
-    count = len(evidence)
-    start = np.array([1.0] if count == 1 else [0.5] + [0.5 / (count - 1)] * (count - 1))
-    weights = weigh(target, evidence, values, start, _WEIGHT_SPREAD)
-    say = weights * np.sqrt(np.square(evidence).sum((1, 2)))
-    return weights * (say >= _MIN_SHARE * say.sum()) if say.any() else np.eye(count)[0]

@@ -40,6 +40,8 @@ class Model(ABC):
     def __init__(self, settings: Any, targets: Targets) -> None:
         self.settings, self.targets = settings, targets
         self.history: list[State] = []
+        self.fitted_members: dict[str, tuple[Model, HeldOut]] = {}
+        """Of an ensemble, after `fit`: a baseline that is among them need not be fitted again."""
 
     def check(self, graph: BehaviourGraph) -> None:  # noqa: B027
         """Raise InputError if the model cannot work with this data or request."""
@@ -64,6 +66,11 @@ class Model(ABC):
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Whether the model has anything to go on for each user. The others get the prior."""
         return graph.has_known_item[users]
+
+    def informed_by_summary(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        """For a model that reads users' summaries: whether there is a known item, a time, a value or a feature."""
+        informed = graph.has_known_item[users] | graph.has_user_feature[users] | graph.has_event_feature[users]
+        return informed | (graph.timed_sessions.degrees[users] > 0) & (len(graph.reference.timed_sessions.sources) > 0)
 
     def describe(self) -> str:
         """What the model chose for itself, in a sentence or two."""

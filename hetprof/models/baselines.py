@@ -53,7 +53,7 @@ class Linear(LinearModel):
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
         self._labels = self.affordable(graph, labels, job.seed)
-        self.views, matrices = fit_views(basic_views(graph), graph, self._labels.users, job.seed)
+        self.views, matrices = fit_views(basic_views(graph), graph, self._labels.users, job)
         self._design = _Design(side_by_side(self.views, matrices, len(self._labels.users)))
         self._chosen, fits = [], []
         for target, _, rows, values in self.targets.labelled(self._labels.values):

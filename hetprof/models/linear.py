@@ -3,27 +3,15 @@
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.base import Model
-from hetprof.models.views import View, affordable_labels, chunks
+from hetprof.models.views import View, ViewModel, chunks
 from hetprof.storage import State
-from hetprof.training.targets import Labels
 
 
-class LinearModel(Model):
+class LinearModel(ViewModel):
     views: list[View]
     weights: list[np.ndarray]
     """For each view, (features, outputs)."""
     bias: np.ndarray
-    _sample_size: int | None = None
-
-    def affordable(self, graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
-        """The labels, or on very large data a sample of them, which `describe` then tells of."""
-        kept = affordable_labels(graph, labels, seed)
-        self._sample_size = len(kept.users) if len(kept.users) < len(labels.users) else None
-        return kept
-
-    def describe(self) -> str:
-        return f"{self.name} learned from a sample of {self._sample_size:,} users." if self._sample_size else ""
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         def of_chunk(chunk: np.ndarray) -> np.ndarray:
@@ -35,7 +23,9 @@ class LinearModel(Model):
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         informed = super().informed(graph, users)
         for view in self.views:
-            if view.kind == "context" and not informed.all():
+            if view.kind == "summary":
+                informed |= self.informed_by_summary(graph, users)
+            if view.kind in ("context", "event", "user") and not informed.all():
                 informed[~informed] = np.diff(view.transform(graph, users[~informed]).indptr) > 0
         return informed
 

@@ -1,6 +1,7 @@
 """A model that is one network, trained by the shared loop."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -11,24 +12,39 @@ from torch import nn
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model
+from hetprof.models.self_supervision import own_behaviour
 from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.loop import Job, Trainer, best_epoch, likely_best_epoch
 from hetprof.training.network import Network, to_tensors, to_weights
+from hetprof.training.objectives import DirectionLoss, LabelLoss
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 
 _PROBE_USERS = 1_000
+_EMBEDDING_WIDTH = 64
 
 
 class NeuralModel(Model):
     settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
+    cpu_only: ClassVar[bool] = False
+    has_patterns: ClassVar[bool] = False
     network: Network
     scale, shift = np.ones(1), np.zeros(1)
 
     @abstractmethod
     def build(self, graph: BehaviourGraph) -> Network:
-        """A new network for this reference graph, with one output per entry of `targets.prior`."""
+        """A new network for this reference graph, with `outputs` outputs."""
+
+    @property
+    def outputs(self) -> int:
+        """One for each entry of `targets.prior`. Without targets, the outputs are the embedding."""
+        return len(self.targets.prior) or getattr(self.settings, "width", _EMBEDDING_WIDTH)
+
+    def fit_without_labels(self, graph: BehaviourGraph, job: Job) -> None:
+        goals = own_behaviour(graph, self.outputs, job)
+        self.network, self.history = self._trainer(graph, job).train(self.name, goals.training, goals.validation)
+        self.network.remember(graph)
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
         self.network, self.history = self._trainer(graph, job).train(self.name, labels.training, labels.validation)
@@ -56,19 +72,26 @@ class NeuralModel(Model):
         self.shift = old.mean(0) - self.scale * new.mean(0)
 
     def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
-        return Trainer(lambda: self.build(graph), graph, self.targets, self.settings, job)
+        objective = LabelLoss(self.targets) if self.targets else DirectionLoss()
+        job = replace(job, device=torch.device("cpu")) if self.cpu_only else job
+        return Trainer(lambda: self.build(graph), graph, objective, self.settings, job)
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return self.targets.prior + self.shift + self.scale * self.network.evidence(graph, users)
 
     def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
-        return self.network.embed(graph, users)
+        if self.targets:
+            return self.network.embed(graph, users)
+        outputs = self.network.evidence(graph, users)
+        directions = outputs / np.maximum(np.linalg.norm(outputs, axis=1, keepdims=True), 1e-12)
+        return (self.network.embed(graph, users) if self.has_patterns else {}) | {"user": directions}
 
     def describe(self) -> str:
         return f"{self.name} did best in validation after epoch {best_epoch(self.history)} of {len(self.history)}."
 
     def to(self, device: torch.device) -> None:
-        self.network.to(device)
+        if not self.cpu_only:
+            self.network.to(device)
 
     def state(self) -> State:
         return {"weights": to_weights(self.network.state_dict()), "scale": self.scale, "shift": self.shift}

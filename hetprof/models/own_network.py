@@ -1,7 +1,6 @@
 """Turning a plain torch module over DGL blocks into a model."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,13 +12,11 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import NEIGHBOUR_OF, Metagraph
-from hetprof.models.base import HeldOut, register
+from hetprof.models.base import register
 from hetprof.models.neural import NeuralModel, check_has_times, output_layer
 from hetprof.samplers import NeighbourhoodSampler
-from hetprof.training.loop import Job
 from hetprof.training.network import BlockNetwork
 from hetprof.training.settings import TrainingSettings
-from hetprof.training.targets import Labels
 
 M = TypeVar("M", bound=type[nn.Module])
 
@@ -112,8 +109,7 @@ class _OwnNetwork(BlockNetwork):
 
 
 class _OwnModel(NeuralModel):
-    """It stays on the CPU, since stock layers need a CUDA build of DGL, which has none for a current torch."""
-
+    cpu_only = True  # stock layers need a CUDA build of DGL, and there is none for a current torch
     module: ClassVar[type[nn.Module]]
     needs_times: ClassVar[bool]
     network: _OwnNetwork
@@ -123,20 +119,10 @@ class _OwnModel(NeuralModel):
             check_has_times(self.name, graph)
 
     def build(self, graph: BehaviourGraph) -> _OwnNetwork:
-        return _OwnNetwork(Metagraph.of(graph), self.settings, self.module, len(self.targets.prior))
-
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        return super().fit(graph, labels, replace(job, device=torch.device("cpu")))
-
-    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
-        super().finish(graph, labels, replace(job, device=torch.device("cpu")))
-
-    def to(self, device: torch.device) -> None:
-        pass
+        return _OwnNetwork(Metagraph.of(graph), self.settings, self.module, self.outputs)
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        timed = graph.timed_sessions.degrees[users] > 0
         if self.needs_times:
-            return timed
-        informed = super().informed(graph, users) | (timed & bool(self.network.metagraph.units))
+            return graph.timed_sessions.degrees[users] > 0
+        informed = self.informed_by_summary(graph, users)
         return informed | (graph.neighbours.degrees[users] > 0) if self.network.neighbour_hops(graph) else informed

@@ -8,7 +8,8 @@ from scipy.special import softmax
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, restore_model, store_model
 from hetprof.storage import State
-from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide, interval_margins
+from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide
+from hetprof.training.intervals import Interval
 from hetprof.training.metrics import Outcome
 from hetprof.training.targets import Target, Targets
 
@@ -20,20 +21,27 @@ class Predictor:
     bend: Bend
     powers: dict[str, float]
     """Per class target, how far the decision leans towards rare classes."""
-    margins: dict[str, list[float]]
+    intervals: dict[str, Interval]
     """Per regression target, the interval around a standardised prediction."""
 
     @classmethod
     def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool) -> "Predictor":
         rescaling = Rescaling.fit(model.targets, held_out.scores, held_out.labels.values)
         bend = Bend.fit(model.targets, rescaling(held_out.scores), held_out.labels.values)
-        scores, powers, margins = bend(model.targets, rescaling(held_out.scores)), {}, {}
+        scores = bend(model.targets, rescaling(held_out.scores))
+        powers = {}
+        intervals = {}
         for target, columns, rows, values in model.targets.labelled(held_out.labels.values):
             if target.classes:
                 powers[target.name] = balancing_power(target, scores[rows, columns], values) if balanced else 0.0
             else:
-                margins[target.name] = interval_margins(values - scores[rows, columns.start])
-        return cls(model, rescaling, bend, powers, margins)
+                intervals[target.name] = Interval.fit(_within_bounds(target, scores[rows, columns.start]), values)
+        return cls(model, rescaling, bend, powers, intervals)
+
+    @classmethod
+    def without_targets(cls, model: Model) -> "Predictor":
+        """For a model that only embeds."""
+        return cls(model, Rescaling(np.zeros((0, 0)), np.zeros(0)), Bend(np.zeros((2, 0))), {}, {})
 
     @property
     def targets(self) -> Targets:
@@ -54,8 +62,9 @@ class Predictor:
             if target.classes:
                 outcomes.append(Outcome(target, decide(target, own, self.powers[target.name]), softmax(own, axis=1)))
             else:
-                value, ends = (x * target.scale + target.mean for x in (own[:, 0], own + self.margins[target.name]))
-                outcomes.append(Outcome(target, value, ends))
+                predicted = _within_bounds(target, own[:, 0])
+                ends = self.intervals[target.name].ends(predicted)
+                outcomes.append(Outcome(target, _in_units(target, predicted), _in_units(target, ends)))
         return outcomes
 
     def state(self) -> State:
@@ -65,10 +74,22 @@ class Predictor:
             "rescaling": {"matrix": self.rescaling.matrix, "offset": self.rescaling.offset},
             "bend": {"sharpnesses": self.bend.sharpnesses},
             "powers": self.powers,
-            "margins": self.margins,
+            "intervals": {name: asdict(interval) for name, interval in self.intervals.items()},
         }
 
     @classmethod
     def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
         model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
-        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], state["margins"])
+        intervals = {name: Interval(**interval) for name, interval in state["intervals"].items()}
+        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], intervals)
+
+
+def _within_bounds(target: Target, standardised: np.ndarray) -> np.ndarray:
+    if target.bounds is None:
+        return standardised
+    return standardised.clip(*((np.array(target.bounds) - target.mean) / target.scale))
+
+
+def _in_units(target: Target, standardised: np.ndarray) -> np.ndarray:
+    numbers = standardised * target.scale + target.mean
+    return numbers if target.bounds is None else numbers.clip(*target.bounds)

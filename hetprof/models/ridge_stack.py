@@ -9,7 +9,8 @@ from scipy.optimize import nnls
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.relation import Relation
-from hetprof.models.base import HeldOut, register
+from hetprof.models.base import register
+from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.linear import LinearModel
 from hetprof.models.views import basic_views, extra_views, fit_views, side_by_side
 from hetprof.nn.primitives import neighbour_sum
@@ -26,21 +27,11 @@ _MAX_COLUMNS = 256
 
 
 @register("ridge-stack")
-class RidgeStack(LinearModel):
+class RidgeStack(LinearModel, CrossValidated):
     """Each view gets the penalty and the say that it earns. The result is still one linear model."""
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        labels = self.affordable(graph, labels, job.seed)
-        if self.settings.refit:
-            return HeldOut(labels, self._learn(graph, labels, job))
-        scores = np.empty((len(labels.users), len(self.targets.prior)))
-        scores[~labels.held_out] = self._learn(graph, labels.training, job)
-        scores[labels.held_out] = self.scores(graph, labels.validation.users)
-        return HeldOut(labels, scores)
-
-    def _learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
-        """Learn from all these labels, and return their users' out-of-fold scores."""
-        self.views, matrices = fit_views(basic_views(graph) + extra_views(graph), graph, labels.users, job.seed)
+    def learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
+        self.views, matrices = fit_views(basic_views(graph) + extra_views(graph), graph, labels.users, job)
         joint = side_by_side(
             self.views,
             [m * (v.kind != "phrases") for v, m in zip(self.views, matrices, strict=True)],

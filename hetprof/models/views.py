@@ -11,7 +11,10 @@ from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
+from hetprof.graph.summary_ranks import summary_knots, summary_ranks
+from hetprof.models.base import Model
 from hetprof.storage import State
+from hetprof.training.loop import Job
 from hetprof.training.targets import Labels
 
 MAX_ITEMS = 2_000
@@ -20,7 +23,8 @@ MAX_FEATURES = 300_000
 """Per view."""
 MAX_ENTRIES = 40_000_000
 """Of a training matrix, about. Larger data is sampled."""
-CONTEXT_WEIGHT = 0.3
+_WEIGHTS = {"context": 0.3, "event": 0.5, "user": 0.5, "values": 0.5, "summary": 0.5}
+_VALUED_FIELDS = 4
 _HOUR_OF_WEEK = "hour_of_week"
 
 Bag = tuple[Relation, np.ndarray]
@@ -29,28 +33,39 @@ Bag = tuple[Relation, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One kind of feature, as sublinear TF-IDF with rows of length one."""
+    """One kind of feature. Counts become sublinear TF-IDF, in rows of length one."""
 
     kind: str
-    """tokens, typed (tokens by event type), moments (tokens by clock hour), phrases or context."""
+    """tokens, typed (tokens by event type), moments (tokens by clock hour), phrases, context, event or user (a
+    feature's categories), values (tokens by their events' relative numbers) or summary."""
     source: str
-    """The item field, or for context the unit."""
+    """The item field, unit or feature."""
     keys: np.ndarray | None = None
     idf: np.ndarray | None = None
     """One per key, then the IDF of any other feature."""
+    number: str = ""
+    """For values, which of the events' numbers."""
 
     @property
     def name(self) -> str:
-        forms = {"typed": "{} by event type", "moments": "{} by clock hour", "phrases": "{} phrases"}
-        return forms.get(self.kind, "{}").format(self.source)
+        forms = {
+            "typed": "{} by event type",
+            "moments": "{} by clock hour",
+            "phrases": "{} phrases",
+            "values": "{} by {}",
+        }
+        return forms.get(self.kind, "{}").format(self.source, self.number)
 
     @property
     def weight(self) -> float:
         """Its weight where all views form one matrix."""
-        return CONTEXT_WEIGHT if self.kind == "context" else 1.0
+        return _WEIGHTS.get(self.kind, 1.0)
 
     def fit(self, graph: BehaviourGraph, population: np.ndarray, learners: int) -> tuple["View", sp.csr_array]:
-        """Keep the features that two users have, one of them among the first `learners`; return those users' rows."""
+        """Keep the features that two users have, one of them among the first `learners`; return all users' rows."""
+        if self.kind == "summary":
+            fitted = replace(self, keys=np.arange(len(summary_knots(graph))))
+            return fitted, fitted.transform(graph, population)
         bag, keys = self._bag(graph, population)
         users = np.bincount(bag.sources, minlength=len(keys))
         first = bag.select(np.arange(learners))
@@ -60,9 +75,12 @@ class View:
             kept = kept[np.argsort(-users[kept], kind="stable")[:MAX_FEATURES]]
         kept = kept[np.argsort(keys[kept])]
         fitted = replace(self, keys=keys[kept], idf=idf(np.append(users[kept], 1), len(population)))
-        return fitted, fitted._weigh(first, keys)
+        return fitted, fitted._weigh(bag, keys)
 
     def transform(self, graph: BehaviourGraph, users: np.ndarray) -> sp.csr_array:
+        if self.kind == "summary":
+            ranks = summary_ranks(graph)[users]
+            return sp.csr_array(ranks / np.float32(np.sqrt(ranks.shape[1])))
         return self._weigh(*self._bag(graph, users))
 
     def _weigh(self, bag: Relation, keys: np.ndarray) -> sp.csr_array:
@@ -70,8 +88,11 @@ class View:
         position = np.searchsorted(self.keys, keys)
         known = self.keys.take(position, mode="clip") == keys if len(self.keys) else np.zeros(len(keys), bool)
         columns = np.where(known, position, -1).astype(np.int32)[bag.sources]
-        weights, owners = np.log2(1 + bag.edge_weights) * self.idf[columns], bag.targets
-        weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
+        if self.kind == "values":  # their size is the evidence, so the rows are not brought to length one
+            weights = bag.edge_weights / np.sqrt(np.maximum(bag.degrees, 1))[bag.targets]
+        else:
+            weights, owners = np.log2(1 + bag.edge_weights) * self.idf[columns], bag.targets
+            weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
         return replace(bag, weights=weights.astype(np.float32)).renumber(columns, len(self.keys)).matrix()
 
     def _bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
@@ -79,6 +100,13 @@ class View:
             sessions = graph.user_sessions.select(users)
             keys = _context_keys(graph, self.source, sessions.sources)
             return _counted(sessions.renumber(keys, 0))
+        if self.kind == "event":
+            events = Relation(graph.log.user_events, graph.event_categories[self.source], 0).select(users)
+            return _counted(events.renumber(events.sources, 0))
+        if self.kind == "user":
+            return _counted(Relation.of_choices(graph.user_features[self.source][users], 0))
+        if self.kind == "values":
+            return self._values(graph, users)
         if self.kind == "moments":
             return self._moments(graph, users)
         if self.kind == "typed":
@@ -103,6 +131,16 @@ class View:
         present = replace(tokens.summed(), weights=None)
         return Relation.of_matrix(cells.matrix() @ present.matrix()), keys.astype(np.int64)
 
+    def _values(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+        """The mean for each token, drawn towards 0 where it rests on few items."""
+        if ("pair means", self.number) not in graph.derived:
+            graph.derived["pair means", self.number] = graph.pair_means(graph.event_values[self.number].relative)
+        items = replace(graph.user_items, weights=graph.derived["pair means", self.number]).select(users)
+        tokens = graph.items.fields[self.source].of(items.sources)
+        of_users, keys = Relation(tokens.offsets[items.offsets], tokens.sources, 0).compacted()
+        sums = replace(of_users, weights=items.edge_weights[tokens.targets]).summed()
+        return replace(sums, weights=sums.edge_weights / (of_users.summed().edge_weights + 1)), keys.astype(np.int64)
+
     def _moments(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
         sessions = graph.timed_sessions.select(users, last=MAX_ITEMS)
         events = graph.events_of(sessions.sources, last=MAX_ITEMS)
@@ -112,15 +150,19 @@ class View:
         return _counted(Relation(tokens.offsets[events.offsets[sessions.offsets]], keys, 0))
 
     def state(self) -> State:
-        return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf}
+        return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf, "number": self.number}
 
 
 def basic_views(graph: BehaviourGraph) -> list[View]:
-    """Items, words, attributes, time units and places: what one would give a logistic regression."""
+    """Items, words, attributes, time units, places, features and totals: what one would give a logistic regression."""
     kinds = ["tokens", "typed"] if len(graph.log.event_types) > 1 else ["tokens"]
     units = [unit for unit in ("hour", "weekday", "week") if graph.supports(unit)]
     units += [_HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
-    return [View(kind, name) for kind in kinds for name in graph.items.fields] + [View("context", u) for u in units]
+    views = [View(kind, name) for kind in kinds for name in graph.items.fields]
+    views += [View("context", unit) for unit in units]
+    views += [View("event", name) for name in graph.event_categories]
+    views += [View("user", name) for name, feature in graph.log.user_features.items() if feature.kind == "category"]
+    return [*views, View("summary", "summary")]
 
 
 def extra_views(graph: BehaviourGraph) -> list[View]:
@@ -128,24 +170,50 @@ def extra_views(graph: BehaviourGraph) -> list[View]:
     # Where a "user" is a visit or two, one person's visits show as the same interest at the same time.
     if graph.supports("hour") and len(graph.log.session_time) < 3 * graph.num_users:
         views += [View("moments", name) for name in list(graph.items.fields)[1:]]
-    return views
+    valued = [name for name in graph.items.fields if name != TITLE][:_VALUED_FIELDS]
+    return views + [View("values", name, number=number) for number in graph.event_values for name in valued]
 
 
 def fit_views(
-    views: list[View], graph: BehaviourGraph, learners: np.ndarray, seed: int
+    views: list[View], graph: BehaviourGraph, learners: np.ndarray, job: Job, others_too: bool = False
 ) -> tuple[list[View], list[sp.csr_array]]:
-    """Fitted views that have features, and the learners' rows. Other users help to tell rare from common."""
+    """Fitted views that have features, and the learners' rows. Other users help to tell rare from common.
+
+    With `others_too`, the rows of a sample of those follow.
+    """
     others = np.setdiff1d(np.arange(graph.num_users), learners)
-    population = np.concatenate([learners, others[_affordable(graph, others, seed, MAX_ENTRIES // 4)]])
-    fitted = [view.fit(graph, population, len(learners)) for view in views]
-    return [view for view, rows in fitted if rows.shape[1]], [rows for _, rows in fitted if rows.shape[1]]
+    population = np.concatenate([learners, others[_affordable(graph, others, job.seed, MAX_ENTRIES // 4)]])
+    known = job.shared.setdefault(("views", learners.tobytes()), {})
+    fitted, matrices = [], []
+    for view in views:
+        key = (view.kind, view.source, view.number)
+        if key not in known:
+            known[key] = view.fit(graph, population, len(learners))
+        own, rows = known[key]
+        if rows.shape[1]:
+            fitted.append(own)
+            matrices.append(rows if others_too else rows[: len(learners)])
+    return fitted, matrices
 
 
-def affordable_labels(graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
-    """The validation users, and as many of the others as fit in a matrix."""
-    kept = labels.held_out.copy()
-    kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
-    return labels[kept]
+class ViewModel(Model):
+    """A model that holds its users' views in memory, and so on very large data learns from a sample of the users."""
+
+    _sample_size: int | None = None
+
+    def affordable(self, graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
+        """The validation users, and as many of the others as fit in a matrix."""
+        kept = labels.held_out.copy()
+        kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
+        self._sample_size = None if kept.all() else int(kept.sum())
+        return labels[kept]
+
+    def describe(self) -> str:
+        return f"{self.name} learned from a sample of {self._sample_size:,} users." if self._sample_size else ""
+
+
+def affordable_users(graph: BehaviourGraph, users: np.ndarray, seed: int) -> np.ndarray:
+    return users[_affordable(graph, users, seed, MAX_ENTRIES)]
 
 
 def _affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int) -> np.ndarray:
@@ -160,7 +228,7 @@ def chunks(graph: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
 
 def _entries(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
     per_item = sum(len(field.tokens.sources) / field.tokens.num_targets for field in graph.items.fields.values())
-    return np.minimum(graph.user_items.degrees[users], MAX_ITEMS) * per_item + 10
+    return np.minimum(graph.user_items.degrees[users], MAX_ITEMS) * per_item + 100
 
 
 def side_by_side(views: list[View], matrices: list[sp.csr_array], height: int) -> sp.csr_array:

@@ -8,6 +8,7 @@ from hetprof.nn.interactive_attention import InteractiveAttention
 from hetprof.nn.node_embedding import NodeEmbedding
 from hetprof.nn.title_encoder import TitleEncoder
 from hetprof.nn.token_table import TokenTable
+from hetprof.nn.weighted_sum import WeightedSum
 
 __all__ = [
     "AttentionPool",
@@ -18,4 +19,5 @@ __all__ = [
     "NodeEmbedding",
     "TitleEncoder",
     "TokenTable",
+    "WeightedSum",
 ]

@@ -7,14 +7,15 @@ from torch import Tensor, nn
 
 from hetprof.graph.metagraph import Metagraph
 from hetprof.nn.token_table import TokenTable
+from hetprof.nn.user_features import UserFeatures
 
 
 class NodeEmbedding(nn.Module):
     """The first layer of a network of your own: a vector for each node, whatever its type.
 
     It is the sum of a vector for the node's type, one for its token (its item, word, value, location or hour), and
-    projections of a word's FastText vector and a location's coordinates. Rare and unseen tokens add nothing, so the
-    network works for new users as it is.
+    projections of a word's FastText vector, a location's coordinates and a user's features. Rare and unseen tokens add
+    nothing, so the network works for new users as it is.
 
     Parameters
     ----------
@@ -35,6 +36,7 @@ class NodeEmbedding(nn.Module):
         self.projections = nn.ModuleDict(
             {name: nn.Linear(inputs, width, bias=False) for name, inputs in widths.items() if inputs}
         )
+        self.from_user_features = UserFeatures(metagraph, width)
         for weight in self.projections.parameters():
             nn.init.normal_(weight, std=0.01)
 
@@ -49,5 +51,7 @@ class NodeEmbedding(nn.Module):
             for name, projection in self.projections.items():
                 if name in features:
                     h = h + projection(features[name].to(h))
+            if node_type == "user":
+                h = h + self.from_user_features(features)
             vectors[node_type] = h.contiguous()
         return vectors

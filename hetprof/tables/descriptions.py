@@ -1,4 +1,4 @@
-"""The items and locations tables: one row for each id, whatever the file repeats."""
+"""The items and locations tables, and user features: one row for each id, whatever the file repeats."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.tables.features import read_feature
 from hetprof.tables.numbers import as_numbers, looks_numeric
 from hetprof.tables.schema import Kind, time_zone
 from hetprof.tables.table import Table
-from hetprof.tables.values import TEXT, Coded, as_text, take
+from hetprof.tables.values import TEXT, Coded, as_chunks, as_text, flattened, take
 
 _DEGREES = {"latitude": 90, "longitude": 360}
 
@@ -68,14 +69,26 @@ def read_locations(locations: Table) -> Descriptions:
     locations.identified(ids)
     columns = {name: locations.codes(name).cells() for name in ("country", "region", "city") if name in locations}
     if "timezone" in locations:
-        zones = locations.codes("timezone")
-        columns["timezone"] = take(
-            pa.array([time_zone(name).key for name in zones.values.to_pylist()], TEXT), zones.codes
-        )
+        columns |= read_zones(locations).columns
     for name, limit in _DEGREES.items():
         if name in locations:
             columns[name] = _quantities(locations, name, limit)
     return Descriptions(ids, columns)
+
+
+def read_zones(locations: Table) -> Descriptions:
+    zones = locations.codes("timezone")
+    names = pa.array([time_zone(name).key for name in zones.values.to_pylist()], TEXT)
+    return Descriptions(locations.ids("location_id"), {"timezone": take(names, zones.codes)})
+
+
+def read_user_features(users: Table, kinds: dict[str, Kind]) -> Descriptions:
+    """The rows that have a user and some feature."""
+    ids = users.ids("user_id")
+    features = {name: read_feature(users, name, kind) for name, kind in kinds.items()}
+    kept = np.any([feature.is_known for feature in features.values()], axis=0) & (ids.codes >= 0)
+    cells = {name: feature.take(kept).cells() for name, feature in features.items()}
+    return Descriptions(ids.where(kept), {name: flattened(as_chunks(own)) for name, own in cells.items()})
 
 
 def _quantities(table: Table, column: str, limit: float = np.inf) -> pa.Array:

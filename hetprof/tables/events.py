@@ -1,22 +1,29 @@
 """The events table as numbered columns, in the order of the file."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hetprof.errors import InputError
-from hetprof.tables.clocks import NO_TIME
+from hetprof.messages import logger
+from hetprof.tables.clocks import NO_TIME, SECOND
+from hetprof.tables.columns import STANDARD
+from hetprof.tables.features import Feature, feature_kinds, read_feature
 from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
 from hetprof.tables.numbers import as_codes
-from hetprof.tables.schema import Schema
+from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.table import Table
-from hetprof.tables.times import read_times
+from hetprof.tables.times import local_times, read_times
 from hetprof.tables.values import TEXT, Coded, concatenate, lower_case
 
 MAX_EVENT_TYPES = 100
+OFFSET = "timestamp.utc_offset"
+_OWN_COLUMNS = (*STANDARD["events"], OFFSET)
 
 
 @dataclass
@@ -32,6 +39,7 @@ class Events:
     offset: np.ndarray | None
     """See `read_times`."""
     weight: np.ndarray | None
+    features: dict[str, Feature]
     date_order: str | None = None
     id_type: str | None = None
     """The type that the user ids came in."""
@@ -42,9 +50,33 @@ class Events:
         def cut(column: Any) -> Any:
             if isinstance(column, Coded):
                 return Coded(column.values, column.codes[rows])
+            if isinstance(column, dict):
+                return {name: feature.take(rows) for name, feature in column.items()}
             return column[rows] if isinstance(column, np.ndarray) else column
 
         return Events(**{field.name: cut(getattr(self, field.name)) for field in fields(self)})
+
+    def until(self, moment: datetime | None, zones: Coded) -> "Events":
+        """Without the events whose local time is after that second. `zones` is as for `sessionize`."""
+        if moment is None or self.time is None:
+            return self
+        local = self.time
+        if self.offset is not None:
+            locations = np.full(len(local), -1) if self.location is None else self.location.codes
+            local = local_times(self.time, self.offset, Coded(zones.values, zones.codes[locations]))
+        later = (self.time != NO_TIME) & (local // SECOND > np.datetime64(moment, "s").astype(np.int64))
+        if later.all():
+            raise InputError(f"Every event is later than --as-of, which is {moment}.")
+        if later.any():
+            logger.info(f"{later.sum():,} events are later than {moment}, and are left out.")
+        return self.select(~later)
+
+    def compacted(self) -> "Events":
+        """With only the ids and types that the rows use."""
+        everything = np.ones(len(self.user.codes), bool)
+        coded = {name: column for name, column in vars(self).items() if isinstance(column, Coded)}
+        changes: dict[str, Any] = {name: column.where(everything, compact=True) for name, column in coded.items()}
+        return replace(self, **changes)
 
     def to_table(self) -> pa.Table:
         """With ids as text, so that the table means the same without any other."""
@@ -52,12 +84,13 @@ class Events:
             "user_id": self.user.dictionary(),
             "item_id": self.item.dictionary(),
             "timestamp": None if self.time is None else _timestamps(self.time, instants=self.offset is not None),
-            "utc_offset": self.offset,
+            OFFSET: self.offset,
             "session_id": self.session and self.session.dictionary(),
             "location_id": self.location and self.location.dictionary(),
             "event_type": self.type and self.type.dictionary(),
             "weight": self.weight,
         }
+        columns |= {name: feature.cells() for name, feature in self.features.items()}
         return pa.table({name: column for name, column in columns.items() if column is not None})
 
     @classmethod
@@ -78,8 +111,9 @@ class Events:
             session=coded("session_id"),
             location=coded("location_id"),
             time=None if times is None else times.view(np.int64),
-            offset=numbers("utc_offset"),
+            offset=numbers(OFFSET),
             weight=numbers("weight"),
+            features={name: Feature.of_cells(table[name]) for name in table.column_names if name not in _OWN_COLUMNS},
         )
 
 
@@ -87,8 +121,8 @@ def _timestamps(micros: np.ndarray, instants: bool) -> pa.Array:
     return pa.array(micros, mask=micros == NO_TIME).view(pa.timestamp("us", "UTC" if instants else None))
 
 
-def read_events(table: Table, optional_columns: list[str]) -> Events:
-    table.load(optional_columns)
+def read_events(table: Table, optional_columns: list[str], features: Mapping[str, Kind | None]) -> Events:
+    table.load([*optional_columns, *features])
     with ThreadPoolExecutor(1) as pool:
         numbering_items = pool.submit(table.ids, "item_id")  # takes as long as all the rest
         user = table.ids("user_id")
@@ -108,6 +142,8 @@ def read_events(table: Table, optional_columns: list[str]) -> Events:
         raise InputError(f"No row of {table.parts[0].name} has both ids and a usable weight.")
     rows = slice(None) if kept.all() else kept
     types = _event_types(table, kept) if "event_type" in table else None
+    kinds = feature_kinds(table, features)
+    values = {name: read_feature(table, name, kind).take(rows) for name, kind in kinds.items()}
     id_type = table.given_type("user_id")
     table.release()
     return Events(
@@ -119,6 +155,7 @@ def read_events(table: Table, optional_columns: list[str]) -> Events:
         time=None if time is None else time[rows],
         offset=None if offset is None else offset[rows],
         weight=weight,
+        features=values,
         date_order=date_order,
         id_type=id_type,
     )
@@ -163,5 +200,6 @@ def events_of_sessions(log: Log, schema: Schema) -> pa.Table:
         time=np.where(start == NO_TIME, NO_TIME, start + position) if "timestamp" in present else None,
         offset=None,
         weight=log.event_weight,
+        features=log.event_features,
     )
     return events.to_table()

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED
-from hetprof.tables.descriptions import Descriptions, read_items, read_locations
+from hetprof.tables.descriptions import Descriptions, read_items, read_locations, read_user_features, read_zones
 from hetprof.tables.events import Events
+from hetprof.tables.features import Feature
 from hetprof.tables.links import distinct_links, read_links
 from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
 from hetprof.tables.schema import Schema
@@ -47,6 +48,9 @@ def join(
     )
     events.location = events.location and location
     pa.default_memory_pool().release_unused()  # the sort needs it
+    described = read_user_features(tables["users"], schema.user_feature_kinds) if "users" in tables else None
+    if described:
+        events.user, _ = renumber([events.user, described.ids])
     links = None
     if "links" in tables:
         ends = read_links(tables["links"])
@@ -56,12 +60,33 @@ def join(
         links = distinct_links(ends)
     return Log(
         user_ids=events.user.values,
+        user_features=_features_of(events.user, described, schema),
         items=items,
         locations=locations,
         event_types=events.type.values.to_pylist() if events.type else [DEFAULT_EVENT_TYPE],
         links=links,
-        **sessionize(events, schema.gap, time_zones(locations, known_locations, schema.timezone)),
+        **sessionize(events, schema, time_zones(locations, known_locations, schema.timezone)),
     )
+
+
+def until_as_of(events: Events, tables: dict[str, Table], schema: Schema, known: pa.Table | None = None) -> Events:
+    """As if the later rows were not in the files. Their times are local by the zones that `join` will use."""
+    if schema.as_of is None:
+        return events
+    ids = events.location.values if events.location else pa.array([], TEXT)
+    locations = pa.table({"location_id": ids})
+    if "locations" in tables and "timezone" in tables["locations"]:
+        given = read_zones(tables["locations"]).per_id("location_id")
+        locations = locations.append_column("timezone", given["timezone"].take(pc.index_in(ids, given["location_id"])))
+    return events.until(schema.last_moment, time_zones(locations, known, schema.timezone)).compacted()
+
+
+def _features_of(users: Coded, described: Descriptions | None, schema: Schema) -> dict[str, Feature]:
+    if described is None:
+        return {name: Feature.empty(kind, len(users.values)) for name, kind in schema.user_feature_kinds.items()}
+    ids, _ = renumber([described.ids, users])
+    rows = replace(described, ids=ids).per_id("user_id")
+    return {name: Feature.of_cells(rows[name]) for name in schema.user_feature_kinds}
 
 
 def check_join(table: str, ids: pa.Array, event_ids: pa.Array) -> None:

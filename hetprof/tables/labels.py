@@ -30,16 +30,19 @@ class UsersTable:
 def read_users(source: Source, schema: Schema, columns: list[str] | None = None) -> UsersTable:
     """Labels that arrive after the inputs did. A column that was read as an input is refused.
 
-    Without `columns`, they are those that the schema names if the table has them all, else all its other columns.
+    Without `columns`, they are those that the schema names if the table has them all, else all its other columns
+    but the user features.
     """
     users, names = _open(source, schema, columns)
     # Only rows of events can hold the very columns that were inputs; other tables may share a name by chance.
+    inputs = list(schema.user_feature_kinds)
     if schema.flat_tables or users.holds_events():
-        inputs = [column for table in ("events", *schema.flat_tables) for column in schema.columns[table].values()]
+        inputs += [column for table in ("events", *schema.flat_tables) for column in schema.columns[table].values()]
+        inputs += schema.event_feature_kinds
         inputs += schema.attribute_kinds if "items" in schema.flat_tables else []
-        for name in names:
-            if find_column(inputs, [name]):
-                raise InputError(f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare without it.")
+    for name in names:
+        if find_column(inputs, [name]):
+            raise InputError(f"{name!r} is one of the model's inputs, so it cannot be a label. Prepare without it.")
     table = labels_of(users, names, named=columns is not None)
     users.rejections.warn()
     return table
@@ -58,7 +61,8 @@ def _open(source: Source, schema: Schema, columns: list[str] | None) -> tuple[Ta
     users = Table.open("users", source, schema, Rejections())
     if columns is None and schema.labels and all(map(users.spelling, schema.labels)):
         columns = schema.labels
-    return users, label_columns(users, columns, shared=users.holds_events())
+    features = [] if users.holds_events() else list(schema.user_feature_kinds)
+    return users, label_columns(users, columns, users.holds_events(), features)
 
 
 def labels_of(users: Table, columns: list[str], named: bool) -> UsersTable:

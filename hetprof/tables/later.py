@@ -5,20 +5,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.clocks import NO_TIME
 from hetprof.tables.columns import REQUIRED
-from hetprof.tables.events import Events, read_events
-from hetprof.tables.join import join, time_zones
-from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
-from hetprof.tables.read import open_tables
+from hetprof.tables.events import OFFSET, Events, read_events
+from hetprof.tables.features import Feature
+from hetprof.tables.join import join, time_zones, until_as_of
+from hetprof.tables.log import Log
 from hetprof.tables.rejections import Rejections
-from hetprof.tables.schema import Schema
+from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.sessions import sessionize
 from hetprof.tables.sources import Source
 from hetprof.tables.table import Table
-from hetprof.tables.values import TEXT, Coded, renumber
+from hetprof.tables.values import TEXT, Coded, mask, renumber
 
 
 @dataclass(frozen=True)
@@ -32,56 +34,115 @@ class LaterLog:
 
 
 def read_request(
-    events: Source,
+    events: Source | None,
     items: Source | None = None,
     locations: Source | None = None,
     links: Source | None = None,
+    users: Source | None = None,
     *,
     schema: Schema,
     first: Log,
 ) -> LaterLog:
-    """Read later tables by the schema of the `first` log. Columns that the first did not have are ignored."""
+    """Read later tables by the schema of the `first` log. Columns that the first did not have are ignored.
+
+    Without `events`, the users are those of the users or links table, and have no history.
+    """
     rejections = Rejections()
-    tables = open_tables(schema, rejections, events=events, items=items, locations=locations, links=links)
+    if users is not None and not schema.user_feature_kinds:
+        raise InputError("A users table gives user features, and this run reads none. Leave --users out.")
+    given = {"events": events, "items": items, "locations": locations, "links": links, "users": users}
+    tables = {
+        name: Table.open(name, source, schema, rejections) for name, source in given.items() if source is not None
+    }
     wanted = {name: schema.optional_columns(name) for name in REQUIRED}
     wanted["items"] += schema.attribute_kinds
-    for name in ("items", "locations"):
-        if name in schema.flat_tables and name not in tables:
+    wanted["users"] += schema.user_feature_kinds
+    for name in ("items", "locations", "users"):
+        if name in schema.flat_tables and name not in tables and "events" in tables:
             flat = Table(name, tables["events"].parts, schema, rejections)
             if all(map(flat.spelling, REQUIRED[name])) and any(map(flat.spelling, wanted[name])):
                 tables[name] = flat
-    lacking = [column for column in wanted["events"] if not tables["events"].spelling(column)]
-    rows = read_events(tables.pop("events"), wanted["events"])
-    user_ids = rows.user.values
-    lacking = _with_empty_times(lacking, rows)
-    rows = _in_known_types(rows, first, has_types="event_type" in set(wanted["events"]) - set(lacking))
+
+    lacking = []
+    if "events" in tables:
+        table = tables.pop("events")
+        lacking = [column for column in [*wanted["events"], *schema.event_feature_kinds] if not table.spelling(column)]
+        rows = read_events(table, wanted["events"], schema.event_feature_kinds)
+        lacking = _with_empty_times(lacking, rows)
+    else:
+        logger.info("No events were given, so these users have no history to be predicted from.")
+        rows = _no_events(schema)
     for name, table in tables.items():
         table.load(wanted[name], may_be_empty=True)
+    rows = until_as_of(rows, tables, schema, first.locations)
+    with_events = rows.user.values
+    id_type = rows.id_type or (tables["users"].given_type("user_id") if "users" in tables else None) or schema.id_type
+    rows = _in_known_types(rows, first, has_types="event_type" in set(wanted["events"]) - set(lacking))
     log = join(rows, tables, schema, checked=False, known_locations=first.locations)
     rejections.warn()
-    return LaterLog(log, user_ids, rows.id_type or schema.id_type, lacking)
+
+    # Links name the run's own users too, who are not asked about.
+    asked = mask(pc.is_in(log.user_ids, with_events))
+    for feature in log.user_features.values():
+        asked |= feature.is_known
+    if log.links is not None:
+        asked |= ~mask(pc.is_in(log.user_ids, first.user_ids))
+    if not asked.any():
+        raise InputError("These tables name no user to predict for. Give their events with --events.")
+    return LaterLog(_counted_back(log, schema, first), log.user_ids.filter(asked), id_type, lacking)
 
 
 def reread(log: Log, events: Callable[[], pa.Table], own_schema: Schema, *, schema: Schema, first: Log) -> LaterLog:
     """Prepared data as `read_request` would have read its files. Its times stay in the zones that it was given."""
-    wanted = schema.optional_columns("events")
-    present = own_schema.optional_columns("events")
+    wanted = [*schema.optional_columns("events"), *schema.event_feature_kinds]
+    present = [*own_schema.optional_columns("events"), *own_schema.event_feature_kinds]
     lacking = [column for column in wanted if column not in present]
     id_type = own_schema.id_type or schema.id_type
-    if wanted == present and schema.gap == own_schema.gap and set(log.event_types) <= set(first.event_types):
-        return LaterLog(log, log.user_ids, id_type, lacking)
+    user_features = _as_wanted(log.user_features, schema.user_feature_kinds, len(log.user_ids), "--user-feature")
+    log = replace(log, user_features=user_features)
+    is_cut = schema.as_of is not None
+    schema = schema.model_copy(update={"as_of": schema.as_of or own_schema.as_of})
 
-    table = events()
-    kept = {"user_id", "item_id", *wanted, *(["utc_offset"] if "timestamp" in wanted else [])}
-    rows = Events.of_table(table.select([name for name in table.column_names if name in kept]))
-    lacking = _with_empty_times(lacking, rows)
-    rows = _in_known_types(rows, first, has_types=rows.type is not None)
-    rows.user = _numbered_as(rows.user, log.user_ids)
-    rows.item = _numbered_as(rows.item, log.items["item_id"].combine_chunks())
-    rows.location = rows.location and _numbered_as(rows.location, log.locations["location_id"].combine_chunks())
-    sessions = sessionize(rows, schema.gap, time_zones(log.locations, first.locations, own_schema.timezone))
-    types = rows.type.values.to_pylist() if rows.type else [DEFAULT_EVENT_TYPE]
-    return LaterLog(replace(log, event_types=types, **sessions), log.user_ids, id_type, lacking)
+    if (
+        wanted != present
+        or is_cut
+        or schema.gap != own_schema.gap
+        or not set(log.event_types) <= set(first.event_types)
+    ):
+        table = events()
+        kept = {"user_id", "item_id", *wanted, *([OFFSET] if "timestamp" in wanted else [])}
+        rows = Events.of_table(table.select([name for name in table.column_names if name in kept]))
+        lacking = _with_empty_times(lacking, rows)
+        rows = _in_known_types(rows, first, has_types=rows.type is not None)
+        rows.user = _numbered_as(rows.user, log.user_ids)
+        rows.item = _numbered_as(rows.item, log.items["item_id"].combine_chunks())
+        rows.location = rows.location and _numbered_as(rows.location, log.locations["location_id"].combine_chunks())
+        rows.features = _as_wanted(rows.features, schema.event_feature_kinds, len(rows.user.codes), "--event-feature")
+        zones = time_zones(log.locations, first.locations, own_schema.timezone)
+        log = replace(
+            log, event_types=first.event_types, **sessionize(rows.until(schema.last_moment, zones), schema, zones)
+        )
+    event_features = _as_wanted(log.event_features, schema.event_feature_kinds, len(log.event_item), "--event-feature")
+    log = _counted_back(replace(log, event_features=event_features), schema, first)
+    return LaterLog(log, log.user_ids, id_type, lacking)
+
+
+def _counted_back(log: Log, schema: Schema, first: Log) -> Log:
+    """Unless an as-of date is given, it is the later of the first log's and this log's last event."""
+    return log if schema.as_of else replace(log, as_of=np.fmax(log.as_of, first.as_of))
+
+
+def _as_wanted(features: dict[str, Feature], kinds: dict[str, Kind], size: int, option: str) -> dict[str, Feature]:
+    for name, kind in kinds.items():
+        if name in features and features[name].kind != kind:
+            raise InputError(f"The run reads {name} as a {kind}. Prepare this data with {option} {name}:{kind}.")
+    return {name: features.get(name) or Feature.empty(kind, size) for name, kind in kinds.items()}
+
+
+def _no_events(schema: Schema) -> Events:
+    nobody = Coded(pa.array([], TEXT), np.empty(0, np.int32))
+    features = {name: Feature.empty(kind, 0) for name, kind in schema.event_feature_kinds.items()}
+    return Events(nobody, nobody, None, None, None, None, None, None, features)
 
 
 def _with_empty_times(lacking: list[str], events: Events) -> list[str]:

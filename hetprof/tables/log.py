@@ -1,12 +1,14 @@
 """A behaviour log as checked, numbered tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hetprof.storage import State
+from hetprof.tables.features import Feature
 
 DEFAULT_EVENT_TYPE = "event"
 
@@ -19,7 +21,7 @@ class Log:
     """
 
     user_ids: pa.Array
-    """large_string: everyone in the events or the links."""
+    """large_string: everyone in the events or the links, or with a user feature."""
     items: pa.Table
     """Every item in the events or the items table: `item_id`, `title` if given, then the attributes.
     Text is large_string (several categories joined by "|"), quantities are float64, and empty cells are null."""
@@ -35,6 +37,8 @@ class Log:
     """int64 offsets of each session's events."""
     session_time: np.ndarray
     """datetime64[s]: the local time of the first event, NaT if unknown."""
+    session_seconds: np.ndarray
+    """float32: from the first event to the last."""
     session_location: np.ndarray
     """int32: the location of the first event, -1 if unknown."""
 
@@ -44,6 +48,11 @@ class Log:
     """int16"""
     event_weight: np.ndarray | None
     """float32, 0 or more; None where the log has no weights."""
+
+    event_features: dict[str, Feature]
+    user_features: dict[str, Feature]
+    as_of: np.datetime64
+    """The local second that recency counts back from. NaT where there are no times."""
 
     links: np.ndarray | None
     """int32, shape (2, links): each undirected link once, the smaller user first, sorted, without self-links.
@@ -71,5 +80,38 @@ class Log:
             "event_item": self.event_item,
             "event_type": self.event_type,
             "event_weight": self.event_weight,
+            "session_seconds": self.session_seconds,
+            "event_features": {name: feature.state() for name, feature in self.event_features.items()},
+            "user_features": {name: feature.state() for name, feature in self.user_features.items()},
+            "as_of": str(self.as_of),
             "links": self.links,
         }
+
+    @classmethod
+    def restore(cls, state: State) -> "Log":
+        parsed: State = {"as_of": np.datetime64(state["as_of"], "s")}
+        for part in ("event_features", "user_features"):
+            parsed[part] = {name: Feature(**feature) for name, feature in state[part].items()}
+        return cls(**state | parsed)
+
+    def rearranged(self, users: np.ndarray, sessions: np.ndarray, events: np.ndarray, **changes: Any) -> "Log":
+        """These users, sessions and events, without links. `changes` must give the offsets that group them."""
+        taken = {
+            "user_ids": self.user_ids.take(users),
+            "user_features": {name: feature.take(users) for name, feature in self.user_features.items()},
+            "session_time": self.session_time[sessions],
+            "session_seconds": self.session_seconds[sessions],
+            "session_location": self.session_location[sessions],
+            "event_item": self.event_item[events],
+            "event_type": self.event_type[events],
+            "event_weight": None if self.event_weight is None else self.event_weight[events],
+            "event_features": {name: feature.take(events) for name, feature in self.event_features.items()},
+            "links": None,
+        }
+        return replace(self, **taken | changes)
+
+
+def last_event(session_time: np.ndarray, session_seconds: np.ndarray) -> np.datetime64:
+    timed = ~np.isnat(session_time)
+    ends = session_time[timed] + session_seconds[timed].astype("timedelta64[s]")
+    return ends.max() if len(ends) else np.datetime64("NaT", "s")

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hetprof.tables.columns import REQUIRED, STANDARD, spellings
 from hetprof.tables.rejections import Rejections
-from hetprof.tables.schema import Schema
+from hetprof.tables.schema import Schema, with_kinds
 
 
 @dataclass(frozen=True)
@@ -41,4 +41,6 @@ class Reading:
     def expected(self) -> list[str]:
         """Every name that the standard or the options give a meaning."""
         schema = self.schema
-        return [*STANDARD[self.table], *schema.map.values(), *(schema.labels or []), *schema.named_attributes()]
+        features = with_kinds([*schema.event_features, *schema.user_features], "A feature option")
+        named = [*schema.map.values(), *(schema.labels or []), *schema.named_attributes(), *features]
+        return [*STANDARD[self.table], *named]

@@ -9,7 +9,8 @@ import pyarrow as pa
 from hetprof.errors import InputError
 from hetprof.tables.descriptions import attribute_kinds
 from hetprof.tables.events import read_events
-from hetprof.tables.join import check_join, join
+from hetprof.tables.features import feature_kinds
+from hetprof.tables.join import check_join, join, until_as_of
 from hetprof.tables.labels import UsersTable, labels_frame, labels_of
 from hetprof.tables.log import Log
 from hetprof.tables.rejections import Rejections
@@ -44,24 +45,30 @@ def read_tables(
     schema = (schema or Schema()).options()
     schema.check()
     rejections = Rejections()
-    tables = open_tables(schema, rejections, events=events, users=users, items=items, locations=locations, links=links)
-    schema, attributes = assign_roles(tables, schema)
+    tables = _open(schema, rejections, events=events, users=users, items=items, locations=locations, links=links)
+    schema, described = assign_roles(tables, schema)
+    attributes = described["items"]
 
     labelled = UsersTable(labels_frame(pa.array([], TEXT), {}), None, {})
     if "users" in tables:
-        labelled = labels_of(tables.pop("users"), schema.label_columns, named=schema.labels is not None)
+        labelled = labels_of(tables["users"], schema.label_columns, named=schema.labels is not None)
     labels = labelled.labels
-    rows = read_events(tables.pop("events"), schema.optional_columns("events"))
+    if not described["users"]:
+        tables.pop("users", None)
+    rows = read_events(tables.pop("events"), schema.optional_columns("events"), described["events"])
     if users is not None:
         check_join("users", pa.array(labels.index, TEXT), rows.user.values)
     for name, table in tables.items():
-        table.load([*schema.optional_columns(name), *(attributes if name == "items" else [])])
+        table.load([*schema.optional_columns(name), *described.get(name, [])])
+    rows = until_as_of(rows, tables, schema)
     kinds = attribute_kinds(tables["items"], attributes) if attributes else {}
     settled = {
         "label_columns": list(labels.columns),
         "label_types": labelled.label_types,
         "id_type": labelled.id_type or rows.id_type,
         "attribute_kinds": kinds,
+        "event_feature_kinds": {name: feature.kind for name, feature in rows.features.items()},
+        "user_feature_kinds": feature_kinds(tables["users"], described["users"]) if "users" in tables else {},
         "date_order": rows.date_order,
     }
     schema = schema.model_copy(update=settled)
@@ -71,7 +78,7 @@ def read_tables(
     return Tables(log, kept_rows, labels, schema, rejections.entries)
 
 
-def open_tables(schema: Schema, rejections: Rejections, **sources: Source | None) -> dict[str, Table]:
+def _open(schema: Schema, rejections: Rejections, **sources: Source | None) -> dict[str, Table]:
     if sources["events"] is None:
         raise InputError("The events table is required: give --events.")
     return {name: Table.open(name, given, schema, rejections) for name, given in sources.items() if given is not None}

@@ -3,12 +3,15 @@
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key
-from hetprof.tables.schema import Kind, Schema
+from hetprof.tables.schema import Kind, Schema, with_kinds
 from hetprof.tables.table import Table
 
+Described = dict[str, dict[str, Kind | None]]
+"""For events, users and items: the features or attributes, each with its kind if the user gave it."""
 
-def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, dict[str, Kind | None]]:
-    """The schema with its columns filled in, and the attributes, each with its kind if the user gave it."""
+
+def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, Described]:
+    """The schema with its columns filled in, and the columns whose kinds their cells must settle."""
     _check_options(tables, schema)
     shared = {
         name
@@ -16,14 +19,20 @@ def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, dict
         if table.holds_events() or any(_same_rows(table, other) for other in tables.values() if other is not table)
     }
     users, items = tables.get("users"), tables.get("items")
-    labels = [] if users is None else label_columns(users, schema.labels, "users" in shared)
+    user_features = {} if users is None else _feature_columns(users, schema.user_features, "--user-feature")
+    labels = [] if users is None else label_columns(users, schema.labels, "users" in shared, list(user_features))
+    event_features = _feature_columns(tables["events"], schema.event_features, "--event-feature")
+    for name in [*user_features, *(event_features if "users" in shared else [])]:
+        if find_column(labels, [name]):
+            raise InputError(f"{name!r} is a label, so it cannot be a feature: it would give the answer away.")
     attributes = {} if items is None else _attribute_columns(items, labels, "items" in shared)
     columns = {}
     for name, table in tables.items():
         beside_labels = users is not None and table is not users and _same_rows(table, users)
         columns[name] = _input_columns(table, labels if beside_labels else [])
     used = {name: list(found.values()) for name, found in columns.items()}
-    used.get("users", []).extend(labels)
+    used.get("users", []).extend([*labels, *user_features])
+    used["events"].extend(event_features)
     used.get("items", []).extend(attributes)
     flat = [name for name, table in tables.items() if name != "events" and table.holds_events()]
     used["events"] += [column for name in flat for column in used[name]]
@@ -33,19 +42,21 @@ def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, dict
         if name not in flat
     }
     roles = {"columns": columns, "label_columns": labels, "unused_columns": unused, "flat_tables": flat}
-    return schema.model_copy(update=roles), attributes
+    return schema.model_copy(update=roles), {"events": event_features, "users": user_features, "items": attributes}
 
 
-def label_columns(users: Table, named: list[str] | None, shared: bool) -> list[str]:
+def label_columns(users: Table, named: list[str] | None, shared: bool, features: list[str]) -> list[str]:
     """The labels as the header spells them. `shared` says that the file is another table too."""
     others = users.other_columns()
+    if named is None and features and shared:  # the table was given for its features
+        return []
     if named is None and shared:
         raise InputError(
             f"The users table, {users.parts[0].name}, holds another table too, so name its labels with --label. "
             f"Its other columns are: {', '.join(others) or 'none'}."
         )
     labels = []
-    for name in others if named is None else named:
+    for name in [other for other in others if not find_column(features, [other])] if named is None else named:
         if column := find_column(others, [name]):
             labels.append(column)
         elif users.spelling(name):
@@ -62,9 +73,15 @@ def _same_rows(one: Table, other: Table) -> bool:
 
 def _check_options(tables: dict[str, Table], schema: Schema) -> None:
     """An option that names a column of no table would otherwise do nothing, in silence."""
-    for option, named, table in (("--label", schema.labels, "users"), ("--attribute", schema.attributes, "items")):
+    for option, named, table in (
+        ("--label", schema.labels, "users"),
+        ("--user-feature", schema.user_features, "users"),
+        ("--attribute", schema.attributes, "items"),
+    ):
         if named and table not in tables:
             raise InputError(f"{option} names a column of the {table} table: give --{table}, perhaps the events file.")
+    if schema.as_of and not tables["events"].spelling("timestamp"):
+        raise InputError(f"--as-of needs timestamps. {tables['events'].no_column('timestamp')}")
     for key, column in schema.map.items():
         scope, _, standard = key.rpartition(".")
         homes = [table for name, table in tables.items() if standard in STANDARD[name] and scope in ("", name)]
@@ -116,3 +133,18 @@ def _attribute_columns(items: Table, labels: list[str], shared: bool) -> dict[st
             else:
                 attributes[name] = None
     return {name: attributes[name] for name in sorted(attributes, key=name_key)}  # the order of columns leaves no trace
+
+
+def _feature_columns(table: Table, named: list[str], option: str) -> dict[str, Kind | None]:
+    """As the header spells them. The weight is read as a number in any case."""
+    standard = table.standard_columns()
+    features = {}
+    for name, kind in with_kinds(named, option).items():
+        roles = [role for role, column in standard.items() if find_column([column], [name])]
+        if column := find_column(table.other_columns(), [name]):
+            features[column] = kind
+        elif not roles:
+            raise table.no_column(name)
+        elif roles != ["weight"]:
+            raise InputError(f"{name!r} is read as the {roles[0]} of the {table.name}, so it cannot be a feature too.")
+    return {name: features[name] for name in sorted(features, key=name_key)}

@@ -2,11 +2,12 @@
 
 import io
 import re
-from datetime import timedelta
-from typing import Literal, Self
+import shlex
+from datetime import datetime, timedelta
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from hetprof.errors import InputError, unknown
 from hetprof.tables.columns import OPTIONAL, STANDARD
@@ -14,6 +15,7 @@ from hetprof.tables.columns import OPTIONAL, STANDARD
 Kind = Literal["category", "number"]
 UNIX_FORMATS = {"unix": 1_000_000, "unix-ms": 1_000}
 """Time formats that count from 1970, with the microseconds in their unit."""
+_OPTION_FOR = {"events": "--event-feature", "users": "--user-feature", "items": "--attribute"}
 _SECONDS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hours?": 3600, "d|days?": 86400}
 
 
@@ -27,6 +29,11 @@ class Schema(BaseModel):
     labels: list[str] | None = None
     attributes: list[str] | None = None
     """Column names, each perhaps followed by ":number" or ":category"."""
+    event_features: list[str] = []
+    user_features: list[str] = []
+    """Likewise, of the events and of the users table."""
+    as_of: str | None = None
+    """Later events are left out. A date includes its whole day."""
     missing: list[str] = []
     """Values that mean "no label"."""
     timezone: str | None = None
@@ -43,6 +50,8 @@ class Schema(BaseModel):
     """Table -> standard name -> the column that was read as it."""
     label_columns: list[str] = []
     attribute_kinds: dict[str, Kind] = {}
+    event_feature_kinds: dict[str, Kind] = {}
+    user_feature_kinds: dict[str, Kind] = {}
     unused_columns: dict[str, list[str]] = {}
     flat_tables: list[str] = []
     """The tables that were read from rows of events."""
@@ -52,6 +61,12 @@ class Schema(BaseModel):
     """Arrow's name for the type that the user ids came in, and are given back in. None if their format has none."""
     label_types: dict[str, str] = {}
     """Likewise for each label column."""
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _dates_as_text(cls, value: Any) -> Any:
+        """Python and YAML have types for dates."""
+        return value.isoformat() if hasattr(value, "isoformat") else value
 
     @classmethod
     def option_names(cls) -> list[str]:
@@ -71,7 +86,7 @@ class Schema(BaseModel):
                 raise InputError(f"--map takes STANDARD=YOURS. {unknown('standard column', key, choices)}")
         for name in filter(None, (self.timezone, self.source_timezone)):
             time_zone(name)
-        _ = self.gap
+        _ = self.gap, self.last_moment
         if self.time_format and self.time_format not in UNIX_FORMATS and not re.search("%[Yy]", self.time_format):
             raise InputError(
                 f"--time-format {self.time_format!r} has no year. Give strptime codes such as '%d/%m/%Y %H:%M', "
@@ -90,22 +105,33 @@ class Schema(BaseModel):
                 return timedelta(seconds=float(match[1]) * seconds)
         raise InputError(f"--session-gap {self.session_gap!r} is not a duration such as 90s, 30m, 2h or 1d.")
 
+    @property
+    def last_moment(self) -> datetime | None:
+        """The last second that `as_of` includes, in the users' local time."""
+        if self.as_of is None:
+            return None
+        try:
+            moment = datetime.fromisoformat(self.as_of.strip())
+        except ValueError:
+            raise InputError(f"--as-of {self.as_of!r} is not a date such as 2024-03-31 or 2024-03-31T18:00.") from None
+        if moment.tzinfo:
+            raise InputError(f"--as-of is in the users' local time, so write {self.as_of!r} without a zone.")
+        return moment if ":" in self.as_of else moment + timedelta(days=1, seconds=-1)
+
     def optional_columns(self, table: str) -> list[str]:
         """Those that the first reading had."""
         return [name for name in OPTIONAL[table] if name in self.columns.get(table, {})]
 
     def named_attributes(self) -> dict[str, Kind | None]:
-        """Each column in `attributes`, with its kind if that was given."""
-        named: dict[str, Kind | None] = {}
-        for attribute in self.attributes or []:
-            name, _, kind = attribute.rpartition(":")
-            if name and kind in ("number", "category"):
-                if named.get(name) not in (None, kind):
-                    raise InputError(f"--attribute names {name!r} both as a number and as a category. Keep one.")
-                named[name] = "number" if kind == "number" else "category"
-            else:
-                named.setdefault(attribute, None)
-        return named
+        return with_kinds(self.attributes or [], "--attribute")
+
+    def _unused(self, table: str) -> str:
+        unused = self.unused_columns.get(table)
+        if not unused:
+            return ""
+        option = _OPTION_FOR.get(table)
+        advice = f" (to use {'one' if unused[1:] else 'it'}: {option} {shlex.quote(unused[0])})" if option else ""
+        return f"; not used: {', '.join(unused)}{advice}"
 
     def describe(self) -> str:
         """A few lines on how each column was understood."""
@@ -116,8 +142,9 @@ class Schema(BaseModel):
                 names += [f"{name} (label)" for name in self.label_columns]
             if table == "items":
                 names += [f"{name} (attribute: {kind})" for name, kind in self.attribute_kinds.items()]
-            unused = ", ".join(self.unused_columns.get(table, []))
-            lines[table] = ", ".join(names) + (f"; not used: {unused}" if unused else "")
+            features = {"events": self.event_feature_kinds, "users": self.user_feature_kinds}.get(table, {})
+            names += [f"{name} (feature: {kind})" for name, kind in features.items()]
+            lines[table] = ", ".join(names) + self._unused(table)
         events = self.columns.get("events", {})
         if "session_id" in events:
             lines["sessions"] = "as in session_id"
@@ -134,6 +161,20 @@ class Schema(BaseModel):
         if self.missing:
             lines["no label"] = ", ".join(map(repr, self.missing))
         return "\n".join(f"{topic:<10} {text}" for topic, text in lines.items())
+
+
+def with_kinds(columns: list[str], option: str) -> dict[str, Kind | None]:
+    """Each column, with its kind if ":number" or ":category" follows its name."""
+    named: dict[str, Kind | None] = {}
+    for column in columns:
+        name, _, kind = column.rpartition(":")
+        if name and kind in ("number", "category"):
+            if named.get(name) not in (None, kind):
+                raise InputError(f"{option} names {name!r} both as a number and as a category. Keep one.")
+            named[name] = "number" if kind == "number" else "category"
+        else:
+            named.setdefault(column, None)
+    return named
 
 
 def time_zone(name: str) -> ZoneInfo:

@@ -9,6 +9,9 @@ import pyarrow as pa
 from hetprof.tables import sql
 from hetprof.tables.clocks import NO_TIME, SECOND
 from hetprof.tables.events import Events
+from hetprof.tables.features import Feature
+from hetprof.tables.log import last_event
+from hetprof.tables.schema import Schema
 from hetprof.tables.ties import hash_ranks
 from hetprof.tables.times import local_times
 from hetprof.tables.values import Coded
@@ -17,13 +20,17 @@ BY_PAUSES = -1
 """The group of a user's events that have a time and no session id."""
 
 
-def sessionize(events: Events, gap: timedelta, zones: Coded) -> dict[str, Any]:
+def sessionize(events: Events, schema: Schema, zones: Coded) -> dict[str, Any]:
     """The session and event fields of a Log. `zones` has a row for each location, and a last one for no location."""
     columns = _sorted_columns(events)
     size = len(columns["user"])
-    starts = np.flatnonzero(_session_starts(columns, gap))
+    starts = np.flatnonzero(_session_starts(columns, schema.gap))
     lengths = np.diff(starts, append=size)
     first = {name: column[starts] for name, column in columns.items()}
+    first["seconds"] = np.zeros(len(starts), np.float32)
+    if "time" in columns:
+        ends = columns["time"][starts + lengths - 1]
+        first["seconds"] = (ends // SECOND - first["time"] // SECOND).astype(np.float32)
 
     rows: slice | np.ndarray = slice(None)
     if "group" in first and "time" in first:  # so far a user's sessions are in the order of their ids' hashes
@@ -37,14 +44,22 @@ def sessionize(events: Events, gap: timedelta, zones: Coded) -> dict[str, Any]:
     time = first.get("time", np.full(len(starts), NO_TIME))
     if "offset" in first:
         time = local_times(time, first["offset"], Coded(zones.values, zones.codes[location]))
+    session_time = np.where(time == NO_TIME, NO_TIME, time // SECOND).view("datetime64[s]")
+    moment = schema.last_moment
     return {
         "user_sessions": np.searchsorted(first["user"], np.arange(len(events.user.values) + 1, dtype=np.int32)),
         "session_events": np.append(starts, size),
-        "session_time": np.where(time == NO_TIME, NO_TIME, time // SECOND).view("datetime64[s]"),
+        "session_time": session_time,
+        "session_seconds": first["seconds"],
+        "as_of": np.datetime64(moment, "s") if moment else last_event(session_time, first["seconds"]),
         "session_location": location,
         "event_item": columns["item"][rows],
         "event_type": columns["type"][rows] if "type" in columns else np.zeros(size, np.int16),
         "event_weight": columns["weight"][rows] if "weight" in columns else None,
+        "event_features": {
+            name: Feature(columns[f"feature_{number}"][rows], feature.names)
+            for number, (name, feature) in enumerate(events.features.items())
+        },
     }
 
 
@@ -66,6 +81,7 @@ def _sorted_columns(events: Events) -> dict[str, np.ndarray]:
         "location": ranked.get("location"),
         "offset": events.offset,
     }
+    columns |= {f"feature_{number}": feature.values for number, feature in enumerate(events.features.values())}
     ordered = _sort({name: column for name, column in columns.items() if column is not None})
     for name in ranks.keys() & ordered.keys():
         numbers = np.append(np.argsort(ranks[name]), -1).astype(np.int32)

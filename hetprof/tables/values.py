@@ -51,9 +51,9 @@ class Coded:
     def cells(self) -> pa.Array:
         return take(self.values, self.codes)
 
-    def where(self, kept: np.ndarray) -> "Coded":
+    def where(self, kept: np.ndarray, compact: bool = False) -> "Coded":
         """These rows, and only the values that they use."""
-        if kept.all():
+        if kept.all() and not compact:
             return self
         subset = Coded(self.values, self.codes[kept])
         used = np.bincount(subset.codes + 1, minlength=len(self.values) + 1)[1:] > 0
@@ -97,8 +97,10 @@ def is_placeholder(text: pa.Array) -> np.ndarray:
 
 
 def flattened(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Cells of a plain type: categoricals decoded, and lists joined by "|"."""
+    """Cells of a plain type: categoricals decoded, durations in seconds, and lists joined by "|"."""
     kind = cells.type
+    if pa.types.is_duration(kind):
+        return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_dictionary(kind):
         return flattened(cells.cast(kind.value_type))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):

@@ -1,4 +1,4 @@
-"""From a model's scores to probabilities and intervals that hold on held-out users."""
+"""From a model's scores to probabilities that hold on held-out users."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,6 @@ from scipy.optimize import minimize
 
 from hetprof.training.targets import Target, Targets
 
-COVERAGE = 0.9
 MIXING_SPREAD = 0.1
 """The prior's standard deviation for how much one class's score says about another class."""
 _SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 1.0, 0.02
@@ -44,6 +43,8 @@ def _fit_target(
     target: Target, evidence: np.ndarray, columns: slice, values: np.ndarray, spread: float
 ) -> tuple[np.ndarray, np.ndarray]:
     own = np.eye(evidence.shape[1])[:, columns]
+    if target.is_skewed:  # a few users would decide alone
+        return own, np.zeros(1)
     spreads = np.where(own.any(1, keepdims=True), spread, spread / 2) / np.sqrt(own.shape[1] / 6 + 0.5)
 
     def unpack(z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,7 +76,8 @@ class Bend:
     def fit(cls, targets: Targets, scores: np.ndarray, values: np.ndarray) -> "Bend":
         parts = cls._parts(targets, scores)
         fits = [
-            weigh(t, parts[:, rows, own], y, np.ones(2), _BEND_SPREAD) for t, own, rows, y in targets.labelled(values)
+            np.ones(2) if target.is_skewed else weigh(target, parts[:, rows, own], labels, np.ones(2), _BEND_SPREAD)
+            for target, own, rows, labels in targets.labelled(values)
         ]
         return cls(targets.per_output(np.maximum(np.stack(fits, axis=1), _MIN_SHARPNESS)))
 
@@ -97,15 +99,6 @@ def weigh(target: Target, evidence: np.ndarray, values: np.ndarray, start: np.nd
         return target.losses(scores, values).sum() + z @ z / 2, slope + z / spread
 
     return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
-
-
-def interval_margins(residuals: np.ndarray) -> list[float]:
-    """What to add to a prediction for the two ends of its interval, by split conformal prediction."""
-    if not len(residuals):
-        return [-1.645, 1.645]  # a normal distribution's, in standard deviations of the labels
-    tail = (1 - COVERAGE) / 2
-    low, high = np.quantile(residuals, [tail, 1 - tail], method="weibull")
-    return [min(float(low), 0.0), max(float(high), 0.0)]
 
 
 def balancing_power(target: Target, scores: np.ndarray, values: np.ndarray) -> float:

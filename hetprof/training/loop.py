@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,9 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from scipy.special import softmax
-from torch import Tensor
 
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
@@ -21,16 +19,16 @@ from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.checkpoints import Checkpoints
 from hetprof.training.network import Network, to_tensors, to_weights
+from hetprof.training.objectives import Objective
 from hetprof.training.optimizer import Optimizer
 from hetprof.training.settings import TrainingSettings
-from hetprof.training.targets import Labels, Targets
+from hetprof.training.targets import Labels
 
 MIN_EPOCHS, MIN_STEPS = 30, 1_000
 """By default, training may last until it has had both."""
 PATIENT_STEPS = 80
 """Small data has short epochs, so patience lasts at least this many steps."""
 _MIN_IMPROVEMENT = 1e-3
-_SHARPNESSES = np.geomspace(0.25, 2, 10)
 
 
 @dataclass(frozen=True)
@@ -40,13 +38,15 @@ class Job:
     seed: int = 0
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
+    shared: dict[Hashable, Any] = field(default_factory=dict)
+    """Work that the model, its members and the baselines need alike, and do once."""
 
 
 @dataclass
 class Trainer:
     build: Callable[[], Network]
     graph: BehaviourGraph
-    targets: Targets
+    objective: Objective
     settings: TrainingSettings
     job: Job
 
@@ -106,7 +106,7 @@ class Trainer:
         with self._seeded(epoch, distributed.rank()) as rng:
             mini_graphs = self._sampled(lambda rows: network.sample(self.graph, labels.users[rows], rng), shares)
             for rows, mini_graph in zip(shares, mini_graphs, strict=True):
-                loss = self._loss(parallel(mini_graph), labels.values[rows])
+                loss = self.objective.loss(parallel(mini_graph), labels.values[rows])
                 (loss * (steps * distributed.world_size() / len(order))).backward()
                 optimizer.step()
                 total += loss.detach()
@@ -129,26 +129,9 @@ class Trainer:
                 yield ready.result()
             yield pending.result()
 
-    def _loss(self, evidence: Tensor, values: np.ndarray) -> Tensor:
-        """Summed over users and their known labels (CalendarGNN's equations 11 and 12)."""
-        scores, loss = evidence + evidence.new_tensor(self.targets.prior), evidence.new_zeros(())
-        for target, columns, column in zip(self.targets, self.targets.columns, values.T, strict=True):
-            truth = evidence.new_tensor(column)
-            if target.classes:
-                classes = truth.nan_to_num(-1).long()
-                loss = loss + F.cross_entropy(scores[:, columns], classes, ignore_index=-1, reduction="sum")
-            else:
-                loss = loss + ((scores[:, columns.start] - truth.nan_to_num()) * ~truth.isnan()).square().sum() / 2
-        return loss
-
     def _validation_loss(self, network: Network, validation: Labels) -> float:
-        """At each target's best sharpness: calibration will mend overconfidence, so that is no reason to stop."""
         evidence = distributed.sharded(lambda users: network.evidence(self.graph, users), validation.users)
-        total = sum(
-            min(target.losses(target.prior + s * evidence[rows, columns], values).sum() for s in _SHARPNESSES)
-            for target, columns, rows, values in self.targets.labelled(validation.values)
-        )
-        return float(total) / len(validation.users)
+        return self.objective.validation_loss(evidence, validation.values) / len(validation.users)
 
     @contextmanager
     def _seeded(self, epoch: int, rank: int) -> Iterator[np.random.Generator]:

@@ -9,7 +9,9 @@ import pandas as pd
 
 from hetprof.training.targets import Target
 
-BASELINES = ("majority", "linear")
+BASELINES = ("majority", "linear", "trees")
+RIVALS = {"linear": "the linear baseline", "trees": "the trees baseline"}
+"""A verdict is against the better of these."""
 FEWEST_TO_JUDGE = 10
 """Resampling fewer users gives intervals that are far too narrow."""
 _RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLING_BUDGET = 1_000, 200, 20_000_000
@@ -39,7 +41,7 @@ def headline(target: Target) -> str:
 def score_table(outcomes: Mapping[str, list[Outcome]], values: np.ndarray) -> pd.DataFrame:
     """A row per target and model. `values` are encoded labels, (users, targets).
 
-    Intervals come from resampling users. All models share the resamples, so `lead_over_linear` is paired.
+    Intervals come from resampling users. All models share the resamples, so each `lead_over_…` is paired.
     """
     rows = []
     for n, column in enumerate(values.T):
@@ -67,12 +69,19 @@ def verdicts(table: pd.DataFrame, model: str | None) -> list[str]:
     return [_verdict(row) for _, row in table.iterrows() if row.model == model]
 
 
+def best_rival(row: pd.Series) -> str:
+    """The baseline that this row's model leads by least; empty if there is none."""
+    leads = {name: row.get(f"lead_over_{name}") for name in RIVALS}
+    return min((name for name in leads if pd.notna(leads[name])), key=lambda name: leads[name], default="")
+
+
 def _verdict(row: pd.Series) -> str:
     metric, label = ("auc", "AUC") if pd.notna(row.get("accuracy")) else ("r2", "R²")
     if pd.isna(row[metric]) or row.users < FEWEST_TO_JUDGE:
         return f"{row.target}: too few held-out users ({row.users}) to tell how good {row.model} is."
     text = f"{row.target}: {row.model} reaches {label} {interval(row, metric)} on {row.users:,} held-out users."
-    for baseline, name in zip(BASELINES, ("guessing", "the linear baseline"), strict=True):
+    rival = best_rival(row)
+    for baseline, name in (("majority", "guessing"), (rival, RIVALS.get(rival, ""))):
         lead = f"lead_over_{baseline}"
         if pd.notna(row.get(lead)):
             if row[f"{lead}_low"] > 0:
@@ -116,7 +125,8 @@ def _statistics(outcome: Outcome, truth: np.ndarray) -> dict[str, Statistic]:
         return lambda counts: counts @ values / counts.sum(1)
 
     if outcome.target.classes:
-        return {"auc": _macro_auc(outcome.spread, truth), "accuracy": mean(outcome.predicted == truth)}
+        bands = {"band_mae": mean(np.abs(outcome.predicted - truth))} if outcome.target.is_ordered else {}
+        return {"auc": _macro_auc(outcome.spread, truth), "accuracy": mean(outcome.predicted == truth)} | bands
     errors, centred = outcome.predicted - truth, truth - truth.mean()
 
     def r2(counts: np.ndarray) -> np.ndarray:

@@ -12,6 +12,8 @@ class Settings(Options):
     defaults: ClassVar[dict[str, Any]] = {}
     """Inherited fields' defaults that differ for this model."""
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
+    without_labels: ClassVar[dict[str, Any]] = {}
+    """Defaults for a fit that learns embeddings alone."""
 
     validation_size: float = Field(0.2, gt=0, le=0.5, description="share of non-test users that validates")
     refit: bool = Field(True, description="train again on the validation users too")

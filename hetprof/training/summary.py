@@ -7,6 +7,7 @@ from hetprof.training.metrics import interval, verdicts
 _HEADINGS = {
     "auc": "AUC (95% interval)",
     "accuracy": "accuracy (95% interval)",
+    "band_mae": "bands off (95% interval)",
     "macro_f1": "macro-F1",
     "mcc": "MCC",
     "ece": "ECE",

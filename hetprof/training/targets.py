@@ -1,5 +1,7 @@
 """What is predicted: each target's kind, classes and scale, and its labels as numbers."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,12 +12,15 @@ from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
 from hetprof.errors import InputError, unknown
+from hetprof.training.bands import are_ranges, natural_order
 
 MAX_NUMERIC_CLASSES = 20
 MAX_CLASSES = 250
 MAX_DEFAULT_TARGETS = 5
 MIN_LABELS = 8
-_KINDS = ("classes", "regression")
+_SKEWED = 6
+"""Standard deviations above the mean that the largest label of a skewed amount lies."""
+_KIND = re.compile(r"(.+?):(classes|regression|ordered(?:=.+)?)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,14 @@ class Target:
     """The scores of a user about whom nothing is known."""
     mean: float = 0.0
     scale: float = 1.0
+    is_ordered: bool = False
+    """Whether the classes are bands, from the lowest to the highest."""
+    bounds: list[float] | None = None
+    """The smallest and the largest label, which predicted numbers stay within."""
+
+    @property
+    def is_skewed(self) -> bool:
+        return self.bounds is not None and self.bounds[1] > self.mean + _SKEWED * self.scale
 
     @classmethod
     def infer(cls, name: str, kind: str | None, labels: pd.Series) -> "Target":
@@ -46,7 +59,14 @@ class Target:
                 )
             if not numbers.std():
                 raise InputError(f"Target {name!r} is {labels.iloc[0]} for every user, so there is nothing to learn.")
-            return cls(name, [], [0.0], float(numbers.mean()), float(numbers.std()))
+            return cls(
+                name,
+                [],
+                [0.0],
+                float(numbers.mean()),
+                float(numbers.std()),
+                bounds=[float(numbers.min()), float(numbers.max())],
+            )
         spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         groups = pd.DataFrame({"name": spellings.index, "n": spellings.to_numpy()}).groupby(_fold(spellings.index))
         counts = groups.agg({"name": "first", "n": "sum"}).set_index("name").n
@@ -58,7 +78,10 @@ class Target:
                 f"Target {name!r} has {len(counts):,} classes, and the limit is {MAX_CLASSES}. "
                 "Merge rare classes, or choose other columns with --target."
             )
-        return cls(name, list(counts.index), np.log(counts / counts.sum()).tolist())
+        is_ordered = kind.startswith("ordered") if kind else are_ranges(list(counts.index))
+        if is_ordered:
+            counts = counts[_in_order(name, list(counts.index), (kind or "").partition("=")[2])]
+        return cls(name, list(counts.index), np.log(counts / counts.sum()).tolist(), is_ordered=is_ordered)
 
     def encode(self, labels: pd.Series) -> np.ndarray:
         """Class numbers or standardised values; NaN for no label, or for one that this target cannot hold."""
@@ -85,12 +108,12 @@ class Targets(tuple[Target, ...]):
 
     @classmethod
     def infer(cls, chosen: Sequence[str] | None, labels: pd.DataFrame) -> "Targets":
-        """`chosen` holds column names, each with an optional ":classes" or ":regression"."""
+        """`chosen` holds column names, each with an optional ":classes", ":ordered" or ":regression"."""
         return cls(Target.infer(name, kind, labels[name]) for name, kind in choose(chosen, labels.columns).items())
 
     @property
     def prior(self) -> np.ndarray:
-        return np.concatenate([target.prior for target in self])
+        return np.array([score for target in self for score in target.prior])
 
     @property
     def columns(self) -> list[slice]:
@@ -151,16 +174,31 @@ def choose(chosen: Sequence[str] | None, columns: Sequence[str]) -> dict[str, st
     by_fold = {column.casefold(): column for column in columns}
     kinds: dict[str, str | None] = {}
     for given in chosen or columns:
-        name, _, kind = given.rpartition(":")
-        if given in columns or kind not in _KINDS:
-            name, kind = given, ""
+        match = None if given in columns else _KIND.fullmatch(given)
+        name, kind = match.groups() if match else (given, "")
         if name not in columns and name.casefold() not in by_fold:
             raise unknown("label column", name, columns)
         column = name if name in columns else by_fold[name.casefold()]
         if kind and kinds.get(column) not in (None, kind):
-            raise InputError(f"--target names {column!r} both as classes and as regression. Keep one.")
+            raise InputError(f"--target names {column!r} both as {kinds[column]} and as {kind}. Keep one.")
         kinds[column] = kind or kinds.get(column)
     return kinds
+
+
+def _in_order(name: str, classes: list[str], given: str) -> list[str]:
+    """`given` lists them from lowest to highest, with commas between; without it their names must show the order."""
+    if not given:
+        if order := natural_order(classes):
+            return order
+        raise InputError(
+            f"The names of {name!r}'s classes do not show their order. List them from lowest to highest, "
+            f"as in --target {shlex.quote(f'{name}:ordered=' + ','.join(classes))}."
+        )
+    ranks = [part.strip().casefold() for part in given.split(",")]
+    for own in classes:
+        if own.casefold() not in ranks:
+            raise InputError(f"--target {name}:ordered={given} leaves out the class {own!r}.")
+    return sorted(classes, key=lambda own: ranks.index(own.casefold()))
 
 
 def _as_numbers(labels: pd.Series) -> np.ndarray:

@@ -10,8 +10,9 @@ from hetprof.errors import InputError
 from hetprof.insight.groups import in_ranges
 from hetprof.insight.layout import layout
 from hetprof.insight.plots.style import GUESS, PALETTE, RULE, Chart, headed, shorten, styled
-from hetprof.insight.runs import Fitted, class_names, find_target, in_own_units, is_ordered, run_of
+from hetprof.insight.runs import Fitted, class_names, find_target, in_own_units, run_of
 from hetprof.run import Run
+from hetprof.training.bands import natural_order
 from hetprof.training.targets import Target
 
 _MAX_ORDERED_CLASSES = 14
@@ -75,7 +76,7 @@ def _scatter(axes: Axes, points: np.ndarray, colours: np.ndarray, held_out: np.n
 def _class_colours(run: Run, target: Target, classes: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
     """Each user's colour, and the legend. Ranges get a rising scale; of many classes, the commonest get colours."""
     names = class_names(run, target)
-    if 2 < len(names) <= _MAX_ORDERED_CLASSES and is_ordered(target.classes):
+    if 2 < len(names) <= _MAX_ORDERED_CLASSES and (target.is_ordered or natural_order(target.classes)):
         chosen = dict(zip(names, _scale(len(names)), strict=True))
     else:
         commonest = np.argsort(np.negative(target.prior), kind="stable")[: len(PALETTE)]

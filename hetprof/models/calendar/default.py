@@ -9,14 +9,15 @@ from torch import Tensor, nn
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
-from hetprof.graph.metagraph import Metagraph, in_unit
+from hetprof.graph.metagraph import SESSION_FEATURES, Metagraph, in_unit
 from hetprof.graph.time_units import get_unit
 from hetprof.models.base import Attention
 from hetprof.models.calendar.published import PublishedCalendar, of_each_session
 from hetprof.models.calendar.settings import CalendarSettings
 from hetprof.models.hgat.default import DefaultEncoder
 from hetprof.models.neural import output_layer
-from hetprof.nn.primitives import gather
+from hetprof.nn.category_embedding import CategoryEmbedding
+from hetprof.nn.primitives import as_values, gather
 from hetprof.training.network import Rng
 
 _WITHOUT_CALENDAR = 0.05
@@ -43,6 +44,15 @@ class DefaultCalendar(PublishedCalendar):
         self.direct = DefaultEncoder(metagraph, settings)
         self.identities = nn.ParameterList(torch.randn(get_unit(unit).period, width) / 2 for unit in self.time_units)
         self.place_identity = nn.Linear(self.location_width, width, bias=False)
+        self.from_numbers = self.from_categories = self.from_session = None
+        if settings.features:
+            self.from_session = nn.Linear(SESSION_FEATURES, width, bias=False)
+            if metagraph.event_numbers:
+                self.from_numbers = nn.Linear(2 * len(metagraph.event_numbers), self.item_embedding.width, bias=False)
+            if metagraph.event_categories:
+                self.from_categories = CategoryEmbedding(
+                    [*metagraph.event_categories.values()], self.item_embedding.width
+                )
 
     def build_head(self, outputs: int) -> nn.Linear:
         """The patterns start silent, and so add to a sound model."""
@@ -51,6 +61,16 @@ class DefaultCalendar(PublishedCalendar):
     def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> MiniGraphs:
         calendar = super().sample(graph, users, rng) if self.units else []
         return MiniGraphs(calendar, self.blocks(self.direct.sampler(random=rng is not None), graph, users, rng))
+
+    def event_vectors(self, events: Any) -> Tensor | None:
+        parts = [super().event_vectors(events)]
+        if self.from_numbers:
+            numbers = torch.cat([events.edata["scaled"], events.edata["relative"]], 1)
+            parts.append(self.from_numbers(as_values(numbers, self.head.weight)))
+        if self.from_categories:
+            parts.append(self.from_categories(events.edata["categories"]))
+        present = [part for part in parts if part is not None]
+        return sum(present[1:], present[0]) if present else None
 
     def unit_vectors(self, blocks: Sequence[Any]) -> dict[str, Tensor]:
         block = blocks[-2]
@@ -62,6 +82,8 @@ class DefaultCalendar(PublishedCalendar):
             locations = self.place_locations(blocks)
             identities[PLACE] = self.place_identity(locations)
         sessions = self.session_vectors(blocks)
+        if self.from_session:
+            sessions = sessions + self.from_session(as_values(block.srcnodes["session"].data["feat"], sessions))
         for unit, identity in identities.items():
             sessions = sessions + of_each_session(block[in_unit(unit)], identity)
         vectors = self.aggregate_sessions(block, sessions, locations)

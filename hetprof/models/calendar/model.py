@@ -19,6 +19,7 @@ from hetprof.training.targets import Labels
 @register("calendar")
 class Calendar(NeuralModel):
     settings_type = CalendarSettings
+    has_patterns = True
     interactive = False
     network: PublishedCalendar
 
@@ -43,7 +44,7 @@ class Calendar(NeuralModel):
             located = False
         network = PublishedCalendar if self.settings.published else DefaultCalendar
         metagraph = Metagraph.of(graph, units, located)
-        return network(metagraph, self.settings, units, len(self.targets.prior), self.interactive)
+        return network(metagraph, self.settings, units, self.outputs, self.interactive)
 
     def _wanted_units(self) -> list[str]:
         places = [PLACE] if self.settings.spatial else []
@@ -55,7 +56,11 @@ class Calendar(NeuralModel):
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         timed = graph.timed_sessions.degrees[users] > 0
-        return timed if self.settings.published else timed | super().informed(graph, users)
+        if self.settings.published:
+            return timed
+        return (
+            self.informed_by_summary(graph, users) if self.settings.features else timed | super().informed(graph, users)
+        )
 
     def attention(self, graph: BehaviourGraph, user: int) -> Attention:
         return self.network.attention(graph, user)

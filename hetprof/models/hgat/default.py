@@ -1,5 +1,6 @@
 """HGAT and HGCN with the additions that make them accurate on few labels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,9 @@ from hetprof.models.hgat.encoder import MAX_ITEMS, UserEncoder, item_tokens
 from hetprof.models.hgat.network import UserLevels
 from hetprof.models.hgat.settings import EncoderSettings, HGATSettings
 from hetprof.models.neural import output_layer
-from hetprof.nn import AttentionPool, GraphAttention, GraphConvolution, TokenTable
+from hetprof.nn import AttentionPool, GraphAttention, GraphConvolution, TokenTable, WeightedSum
 from hetprof.nn.primitives import as_values
+from hetprof.nn.user_features import UserFeatures
 
 _FASTTEXT_SCALE = 0.3
 """Keeps the dense projection from outrunning the words' own vectors."""
@@ -42,6 +44,13 @@ class DefaultEncoder(UserEncoder):
         if metagraph.word_dimensions and settings.word_vectors:
             self.from_fasttext = nn.Linear(metagraph.word_dimensions, self.width, bias=False)
             nn.init.zeros_(self.from_fasttext.weight)
+        self.from_features = UserFeatures(metagraph, self.width) if settings.features else None
+        numbers = len(metagraph.event_numbers) if settings.features else 0
+        self.by_value = WeightedSum(self.width, numbers) if numbers else None
+
+    def forward(self, blocks: Sequence[Any]) -> Tensor:
+        users = super().forward(blocks)
+        return users + self.from_features(blocks[-1].dstnodes["user"].data) if self.from_features else users
 
     def items(self, block: Any) -> Tensor:
         items = self.tables[0](item_tokens(block))
@@ -58,10 +67,13 @@ class DefaultEncoder(UserEncoder):
     def prior(self, events: Any) -> Tensor:
         return events.edata["weight"]
 
-    def scaled(self, block: Any, by_type: list[Tensor]) -> list[Tensor]:
-        counts = as_values(block.dstnodes["user"].data["item_counts"], by_type[0])
-        scales = counts.clamp(max=MAX_ITEMS) ** self.settings.degree_power
-        return [pooled * scales[:, [event_type]] for event_type, pooled in enumerate(by_type)]
+    def pooled(self, event_type: int, events: Any, items: Tensor, scores: Tensor | None) -> Tensor:
+        users = super().pooled(event_type, events, items, scores)
+        if self.by_value:
+            degrees = as_values(events.in_degrees(), users).clamp(min=1)
+            users = users + self.by_value(events, items, events.edata["relative"]) / degrees[:, None]
+        counts = as_values(events.dstdata["item_counts"][:, [event_type]], users)
+        return users * counts.clamp(max=MAX_ITEMS) ** self.settings.degree_power
 
     def _tokens(self, block: Any, node_type: str) -> tuple[Any, Tensor]:
         field = self.node_types.index(node_type)

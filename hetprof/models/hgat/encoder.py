@@ -55,9 +55,9 @@ class UserEncoder(nn.Module, ABC):
     def prior(self, events: Any) -> Tensor | None:
         """For the attention over one item -> user relation."""
 
-    def scaled(self, block: Any, by_type: list[Tensor]) -> list[Tensor]:
-        """The users' pooled vectors for each event type, before they are summed."""
-        return by_type
+    def pooled(self, event_type: int, events: Any, items: Tensor, scores: Tensor | None) -> Tensor:
+        """The users' vectors from one item -> user relation."""
+        return self.item_pool(events, items, self.prior(events), scores)
 
     def sampler(self, random: bool, user_fanouts: Sequence[int] = ()) -> MiniGraphSampler:
         settings = self.settings
@@ -76,8 +76,7 @@ class UserEncoder(nn.Module, ABC):
         items = self.items(blocks[0])
         scores = self.item_pool.score(items)
         relations = [blocks[-1][edge_type] for edge_type in self.metagraph.event_relations]
-        pooled = [self.item_pool(events, items, self.prior(events), scores) for events in relations]
-        pooled = self.scaled(blocks[-1], pooled)
+        pooled = [self.pooled(event_type, events, items, scores) for event_type, events in enumerate(relations)]
         return pooled[0] if self.by_type is None else torch.bmm(torch.stack(pooled), self.by_type).sum(0)
 
     @torch.no_grad()

@@ -20,10 +20,12 @@ class HGAT(NeuralModel):
 
     def build(self, graph: BehaviourGraph) -> UserLevels:
         network = PublishedHGAT if self.settings.published else DefaultHGAT
-        return network(Metagraph.of(graph), self.settings, len(self.targets.prior), self.attends_to_users)
+        return network(Metagraph.of(graph), self.settings, self.outputs, self.attends_to_users)
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return super().informed(graph, users) | (graph.neighbours.degrees[users] > 0)
+        reads_summary = self.settings.features and not self.settings.published
+        own = self.informed_by_summary(graph, users) if reads_summary else super().informed(graph, users)
+        return own | (graph.neighbours.degrees[users] > 0)
 
     def attention(self, graph: BehaviourGraph, user: int) -> Attention:
         encoder = self.network.encoder

@@ -28,6 +28,8 @@ PAPER: dict[str, Any] = {
 
 
 class EncoderSettings(TrainingSettings):
+    without_labels: ClassVar = {"min_users": 5, "item_dropout": 0.8}
+
     published: bool = Field(False, description="the paper's network, without the additions")
     width: PositiveInt = Field(64, description="of token, item and user vectors")
     attention_width: PositiveInt = Field(16, description="of the hidden layer that scores words and items")
@@ -40,11 +42,13 @@ class EncoderSettings(TrainingSettings):
     word_vectors: bool = Field(True, description="add the projected FastText vectors to the trainable ones")
     degree_power: NonNegativeFloat = Field(0.5, description="a pooled mean is scaled by its degree to this power")
     damping: bool = Field(True, description="shrink the vectors of tokens that users have many times")
+    features: bool = Field(True, description="read event and user features, activity and recency")
     dropout: float = Field(0.0, ge=0, lt=1, description="on user vectors, or on calendar patterns")
 
 
 class HGATSettings(EncoderSettings):
     presets: ClassVar = {"paper": PAPER}
+    without_labels: ClassVar = EncoderSettings.without_labels | {"user_fanouts": []}
 
     user_fanouts: list[PositiveInt] = Field([3], description="neighbours sampled at each hop, nearest hop first")
     heads: PositiveInt = Field(1, description="of the attention between users")
@@ -53,3 +57,4 @@ class HGATSettings(EncoderSettings):
 
 class MeanPoolingSettings(HGATSettings):
     defaults: ClassVar = PAPER | {"word_attention": False, "item_attention": False}
+    without_labels: ClassVar = {}

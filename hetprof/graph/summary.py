@@ -1,0 +1,230 @@
+"""Each user's history as a row of numbers: activity, recency, gaps, times of day, amounts and features.
+
+The columns follow from the reference graph alone, so a request has the same ones. NaN means that a user has no value.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.groups import Groups
+from hetprof.graph.relation import Relation, offsets_of
+
+Columns = Iterator[tuple[str, np.ndarray]]
+"""A name, and a value or a row of values for each user."""
+
+WINDOWS = (7, 30, 90, 180)
+"""Days back from the as-of date."""
+_QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
+_COMMONEST_VALUES = 30
+_MONTHS = 12
+_EVENTS_AT_ONCE = 2_000_000
+_DAY = 86_400
+
+
+class Histories:
+    """Some users' sessions and events."""
+
+    def __init__(self, graph: BehaviourGraph, users: np.ndarray) -> None:
+        self.graph = graph
+        self.users = users
+        sessions = graph.user_sessions.select(users)
+        events = graph.events_of(sessions.sources)
+        self.sessions = sessions.sources
+        self.events = events.sources
+        self.user_sessions = Groups(sessions.offsets)
+        self.session_events = Groups(events.offsets)
+        self.user_events = Groups(events.offsets[sessions.offsets])
+        self.days_ago = (graph.log.as_of - graph.log.session_time[self.sessions]) / np.timedelta64(_DAY, "s")
+        """Of each session; NaN if it has no time."""
+
+
+def summarise(graph: BehaviourGraph, users: np.ndarray) -> pd.DataFrame:
+    """A row for each of these users."""
+    parts = np.split(users, np.flatnonzero(np.diff(np.cumsum(graph.event_counts[users] + 20) // _EVENTS_AT_ONCE)) + 1)
+    rows = []
+    for part in parts:
+        histories = Histories(graph, part)
+        names, blocks = [], []
+        for columns in (_activity, _recency, _clock, _places, _item_quantities, _event_features, _user_features):
+            for name, values in columns(histories):
+                names += [name] if values.ndim == 1 else [f"{name} {number}" for number in range(values.shape[1])]
+                blocks.append(values)
+        rows.append(np.column_stack(blocks).astype(np.float32))
+    return pd.DataFrame(np.concatenate(rows), columns=names)
+
+
+def summary_of(graph: BehaviourGraph) -> pd.DataFrame:
+    """A row for every user, computed once."""
+    if "summary" not in graph.derived:
+        graph.derived["summary"] = summarise(graph, np.arange(graph.num_users))
+    return graph.derived["summary"]
+
+
+def commonest(reference: BehaviourGraph, key: object, codes: np.ndarray, limit: int) -> tuple[np.ndarray, int]:
+    """For each of the reference's `codes`, and last for -1, its column among the commonest, or -1; and their count."""
+    if ("commonest", key, limit) not in reference.derived:
+        counts = np.bincount(codes[codes >= 0])
+        shuffled = np.random.default_rng(0).permutation(len(counts))  # so that ties fall at random
+        kept = shuffled[np.argsort(-counts[shuffled], kind="stable")][: min(limit, np.count_nonzero(counts))]
+        columns = np.full(len(counts) + 1, -1)
+        columns[kept] = np.arange(len(kept))
+        reference.derived["commonest", key, limit] = columns, len(kept)
+    return reference.derived["commonest", key, limit]
+
+
+def _columns_of(reference: BehaviourGraph, key: object, known: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, int]:
+    columns, width = commonest(reference, key, known, _COMMONEST_VALUES)
+    return columns[np.minimum(codes, len(columns) - 1)], width
+
+
+def _spread_of(name: str, groups: Groups, values: np.ndarray, levels: tuple[float, ...] = _QUANTILES) -> Columns:
+    known = ~np.isnan(values)
+    groups, values = groups.where(known), values[known]
+    yield f"{name} mean", groups.mean(values)
+    yield f"{name} deviation", groups.deviation(values)
+    if levels:
+        for level, quantile in zip(levels, groups.quantiles(values, levels), strict=True):
+            yield f"{name} quantile {level}", quantile
+
+
+def _activity(histories: Histories) -> Columns:
+    graph, reference = histories.graph, histories.graph.reference
+    events = histories.user_events.sizes
+    items = graph.user_items.select(histories.users)
+    yield "total events", events
+    yield "total sessions", histories.user_sessions.sizes
+    yield "distinct items", items.degrees
+    yield "events per item", events / np.where(items.degrees, items.degrees, np.nan)
+    yield from _spread_of("session events", histories.user_sessions, histories.session_events.sizes * 1.0, (0.5, 1))
+    # An item that a single user has is no more popular than one that the run has never seen.
+    users = np.append(reference.items.id.users, 1)[graph.items.reference_numbers[items.sources]]
+    yield from _spread_of("item popularity", Groups(items.offsets), np.log(np.maximum(users, 1)), ())
+    if (types := len(reference.log.event_types)) > 1:
+        yield "event type share", histories.user_events.shares(graph.event_types[histories.events], types)
+        yield "total of event type", histories.user_events.counts(graph.event_types[histories.events], types)
+    if reference.log.links is not None:
+        yield "links", graph.neighbours.degrees[histories.users]
+
+
+def _recency(histories: Histories) -> Columns:
+    if not len(histories.graph.reference.timed_sessions.sources):
+        return
+    timed = ~np.isnan(histories.days_ago)
+    sessions, days_ago = histories.user_sessions.where(timed), histories.days_ago[timed]
+    latest, earliest = sessions.last(days_ago), sessions.first(days_ago)
+    unknown = np.where(sessions.sizes, 0, np.nan)
+    yield "days since last", latest
+    yield "days since first", earliest
+    yield "days active", earliest - latest
+    yield "sessions per day", sessions.sizes / (earliest + WINDOWS[0])
+    yield from _spread_of("days ago", sessions, days_ago, ())
+    for days in WINDOWS:
+        yield f"total sessions in {days} days", sessions.sum(days_ago <= days) + unknown
+        yield (
+            f"total events in {days} days",
+            sessions.sum((days_ago <= days) * histories.session_events.sizes[timed]) + unknown,
+        )
+        yield f"share of sessions in {days} days", sessions.mean(days_ago <= days)
+        yield f"sessions fading over {days} days", sessions.sum(np.exp(-days_ago.clip(0) / days)) + unknown
+
+    yield "share of sessions by months ago", sessions.shares((days_ago // 30).clip(0, _MONTHS).astype(int), _MONTHS + 1)
+
+    follows = np.diff(sessions.owners, prepend=-1) == 0
+    gaps = -np.diff(days_ago, prepend=0)
+    for days in (1, 7, 30):
+        yield (
+            f"active spells of {days} days",
+            sessions.sum(~follows | (np.diff(days_ago // days, prepend=0) != 0)) + unknown,
+        )
+    between = sessions.where(follows)
+    yield from _spread_of("gap", between, gaps[follows], (0, 0.5, 0.9, 1))
+    yield "last gap", between.last(gaps[follows])
+    yield "days since last, in gaps", latest / (between.mean(gaps[follows]) + 1)
+
+
+def _clock(histories: Histories) -> Columns:
+    graph, reference = histories.graph, histories.graph.reference
+    timed = ~np.isnan(histories.days_ago)
+    sessions = histories.user_sessions.where(timed)
+    days, seconds = np.divmod(graph.log.session_time[histories.sessions[timed]].astype(np.int64), _DAY)
+    weekdays = (days + 3) % 7  # 1970 began on a Thursday
+    if reference.supports("weekday"):
+        yield "weekday share", sessions.shares(weekdays, 7)
+        yield "weekend share", sessions.mean(weekdays >= 5)
+    if reference.supports("hour"):
+        yield from _spread_of("clock", sessions, seconds / 3600, (0, 0.1, 0.5, 0.9, 1))
+        yield "part of day share", sessions.shares(seconds // (3 * 3600) + 8 * (weekdays >= 5), 16)
+        yield from _spread_of("session seconds", sessions, graph.log.session_seconds[histories.sessions[timed]], ())
+
+
+def _places(histories: Histories) -> Columns:
+    graph, reference = histories.graph, histories.graph.reference
+    if len(reference.log.locations) < 2:
+        return
+    locations = graph.log.session_location[histories.sessions]
+    sessions = histories.user_sessions.where(locations >= 0)
+    locations = locations[locations >= 0]
+    visits = Relation(offsets_of(sessions.sizes), locations, len(graph.log.locations)).summed()
+    yield "distinct places", np.where(visits.degrees, visits.degrees, np.nan)
+    shares = visits.edge_weights / sessions.sizes[visits.targets]
+    yield "place concentration", Groups(visits.offsets).sum(shares**2) + np.where(visits.degrees, 0, np.nan)
+    if "latitude" in reference.log.locations.column_names:
+        for axis, name in enumerate(("latitude", "longitude")):
+            yield from _spread_of(name, sessions, graph.coordinates[locations, axis], (0, 0.5, 1))
+
+
+def _item_quantities(histories: Histories) -> Columns:
+    graph, reference = histories.graph, histories.graph.reference
+    for name, field in graph.items.fields.items():
+        if field.bins is None:
+            continue
+        items = graph.log.event_item[histories.events]
+        known = graph.items.reference_numbers[items]
+        values = np.append(reference.log.items[name].to_numpy(), np.nan)[known]
+        if graph.adapted_to and name in graph.log.items.column_names:
+            values = np.where(np.isnan(values), graph.log.items[name].to_numpy()[items], values)
+        yield from _spread_of(f"item {name}", histories.user_events, values, (0, 0.5, 1))
+        yield f"total item {name}", histories.user_events.sum(np.nan_to_num(values))
+
+
+def _event_features(histories: Histories) -> Columns:
+    graph, reference = histories.graph, histories.graph.reference
+    by_user = histories.user_events
+    types = len(reference.log.event_types)
+    for name, values in graph.event_values.items():
+        raw, scaled, relative = (own[histories.events] for own in values)
+        yield from _spread_of(name, by_user, scaled)
+        yield from _spread_of(f"relative {name}", by_user, relative)
+        unknown = np.where(by_user.sum(~np.isnan(raw)), 0, np.nan)
+        yield f"share without {name}", by_user.mean(np.isnan(raw))
+        yield f"share of negative {name}", by_user.mean(raw < 0) + unknown
+        raw = np.nan_to_num(raw)
+        yield f"total {name}", by_user.sum(raw) + unknown
+        of_sessions = histories.session_events.sum(raw)
+        for column, figures in _spread_of(f"session {name}", histories.user_sessions, of_sessions, (0, 0.5, 1)):
+            yield column, figures + unknown
+        if len(reference.timed_sessions.sources):
+            yield f"last session {name}", histories.user_sessions.last(of_sessions) + unknown
+            for days in WINDOWS:
+                recent = histories.user_sessions.sum(of_sessions * (histories.days_ago <= days))
+                yield f"total {name} in {days} days", recent + unknown
+        for event_type in range(types if 1 < types <= _COMMONEST_VALUES else 0):
+            chosen = (graph.event_types[histories.events] == event_type) & ~np.isnan(scaled)
+            yield f"{name} mean of event type {event_type}", by_user.where(chosen).mean(scaled[chosen])
+    for name, codes in graph.event_categories.items():
+        known = reference.event_categories[name]
+        yield f"{name} share", by_user.shares(*_columns_of(reference, ("event", name), known, codes[histories.events]))
+
+
+def _user_features(histories: Histories) -> Columns:
+    reference = histories.graph.reference
+    for name, values in histories.graph.user_features.items():
+        if values.dtype.kind == "f":
+            yield f"user {name}", values[histories.users]
+        else:
+            codes = values[histories.users]
+            columns, width = _columns_of(reference, ("user", name), reference.user_features[name], codes)
+            yield f"user {name} is", np.where(codes[:, None] < 0, np.nan, columns[:, None] == np.arange(width))

@@ -1,0 +1,45 @@
+"""How much each member of `auto` counts for one target, by its held-out scores."""
+
+import numpy as np
+
+from hetprof.training.calibration import weigh
+from hetprof.training.targets import Target
+
+_CROSS_VALIDATED_SPREAD, _VALIDATED_SPREAD = 0.5, 0.15
+"""The prior's standard deviations for a weight. A small validation split must not move one far."""
+_NETWORKS_START = 0.3
+"""The networks' share before any evidence."""
+_MIN_SHARE = 0.05
+
+
+def member_weights(
+    target: Target, evidence: np.ndarray, values: np.ndarray, validates: np.ndarray, cross_validated: np.ndarray
+) -> np.ndarray:
+    """A weight for each member, and 0 for those that add next to nothing.
+
+    Members that are cross-validated are weighed first, on every labelled user. The networks have held-out scores only
+    for the users who validate, so they are then weighed against that blend on those.
+
+    Parameters
+    ----------
+    evidence : array of shape (members, users, outputs)
+    values, validates : arrays of shape (users,)
+    cross_validated : array of shape (members,)
+    """
+    weights = np.zeros(len(evidence))
+    if count := int(cross_validated.sum()):
+        start = np.full(count, 1 / count)
+        weights[cross_validated] = weigh(target, evidence[cross_validated], values, start, _CROSS_VALIDATED_SPREAD)
+    networks = np.flatnonzero(~cross_validated)
+    # A few users hold most of a skewed amount, and a validation split has too few of them to judge by.
+    if len(networks) and not (count and target.is_skewed):
+        parts = np.stack([np.tensordot(weights, evidence, 1), *evidence[networks]])[:, validates]
+        share = _NETWORKS_START if count else 1.0
+        start = np.array([1 - share, *[share / len(networks)] * len(networks)])
+        found = weigh(target, parts, values[validates], start, _VALIDATED_SPREAD)
+        weights *= found[0]
+        weights[networks] = found[1:]
+    influence = weights * np.sqrt(np.square(evidence[:, validates]).sum((1, 2)))
+    if not influence.any():
+        return np.eye(len(evidence))[0]
+    return weights * (influence >= _MIN_SHARE * influence.sum())

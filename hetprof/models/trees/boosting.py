@@ -1,0 +1,104 @@
+"""LightGBM, fitted once for each fold. The folds choose the number of trees together, and predict as their mean."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hetprof.errors import InputError
+from hetprof.threads import thread_count
+
+_MOST_TREES, _PATIENCE = 600, 20
+_PARAMETERS = {
+    "learning_rate": 0.1,
+    "num_leaves": 12,
+    "extra_trees": True,  # random thresholds overfit less where labels are few
+    "feature_fraction": 0.5,
+    "bagging_fraction": 0.7,
+    "bagging_freq": 1,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "verbose": -1,
+}
+
+
+def lightgbm() -> Any:
+    try:
+        import lightgbm
+    except OSError as error:
+        raise InputError(
+            f"LightGBM needs OpenMP's library: run `brew install libomp` on a Mac, or install libgomp1 on Linux. {error}"
+        ) from None
+    return lightgbm
+
+
+class Setup(NamedTuple):
+    seed: int
+    column_weights: list[float]
+    """Factors on the gain of a split, for the first so many columns."""
+
+
+@dataclass(frozen=True, eq=False)
+class Boosted:
+    boosters: list[Any]
+
+    @classmethod
+    def fit(
+        cls, rows: np.ndarray, values: np.ndarray, classes: int, setup: Setup, weights: np.ndarray | None = None
+    ) -> tuple["Boosted", np.ndarray]:
+        """With the rows' out-of-fold predictions. `classes` is 0 for numbers, which should be standardised."""
+        library = lightgbm()
+        seed = setup.seed
+        parameters = _PARAMETERS | _objective(classes) | {"seed": seed % 2**31, "num_threads": thread_count()}
+        parameters["feature_contri"] = [*setup.column_weights, *[1.0] * (rows.shape[1] - len(setup.column_weights))]
+        parameters["min_data_in_leaf"] = int(np.clip(len(rows) // 15, 3, 30))
+        parameters["lambda_l2"] *= min(len(rows) / 500, 1)
+        # Along the labels, so that each fold has its share of every class.
+        fold_of = np.empty(len(rows), int)
+        fold_of[np.lexsort((np.random.default_rng(seed).random(len(rows)), values))] = np.arange(len(rows))
+        fold_of %= min(5 if len(rows) < 50_000 else 3, len(rows))
+        folds = [
+            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(fold_of.max() + 1)
+        ]
+        result = library.cv(
+            parameters,
+            library.Dataset(rows, values, weight=weights, params=parameters),
+            _MOST_TREES,
+            folds=folds,
+            callbacks=[library.early_stopping(_PATIENCE, verbose=False)],
+            return_cvbooster=True,
+        )["cvbooster"]
+        texts = [booster.model_to_string(num_iteration=result.best_iteration) for booster in result.boosters]
+        boosted = cls.restore(pa.array(texts, pa.large_string()))
+        out_of_fold = np.empty((len(rows), classes if classes > 2 else 1))
+        for booster, (_, held_out) in zip(boosted.boosters, folds, strict=True):
+            out_of_fold[held_out] = _raw_scores(booster, rows[held_out])
+        return boosted, out_of_fold
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, 1) numbers or log-odds, or (rows, classes) logits."""
+        return np.mean([_raw_scores(booster, rows) for booster in self.boosters], axis=0)
+
+    def state(self) -> pa.Array:
+        """LightGBM's own text format."""
+        return pa.array([booster.model_to_string() for booster in self.boosters], pa.large_string())
+
+    @classmethod
+    def restore(cls, texts: pa.Array) -> "Boosted":
+        return cls([lightgbm().Booster(model_str=text) for text in texts.to_pylist()])
+
+
+def _objective(classes: int) -> dict[str, Any]:
+    """The penalty is in units of the loss's curvature, which is a quarter for classes."""
+    if not classes:
+        return {"objective": "l2", "lambda_l2": 80}
+    kind: dict[str, Any] = (
+        {"objective": "binary"} if classes == 2 else {"objective": "multiclass", "num_class": classes}
+    )
+    return kind | {"lambda_l2": 20}
+
+
+def _raw_scores(booster: Any, rows: np.ndarray) -> np.ndarray:
+    return booster.predict(rows, raw_score=True, num_threads=thread_count()).reshape(len(rows), -1)

@@ -1,0 +1,106 @@
+"""Features of events and of users: columns of numbers or categories that models read."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hetprof.storage import State
+from hetprof.tables.numbers import looks_numeric
+from hetprof.tables.schema import Kind
+from hetprof.tables.table import Table
+from hetprof.tables.values import TEXT, Coded, concatenate, is_placeholder, lower_case, mask
+
+_NAMES_A_CODE = re.compile(r"(^|[\W_])(id|code|zip|postcode|zipcode)$", re.IGNORECASE)
+_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]|$)"
+_LARGEST = 1e30
+"""Larger numbers would overflow when they are summed in 32 bits."""
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A value for each event, or for each user."""
+
+    values: np.ndarray
+    """float32 numbers, NaN for none; or int32 positions in `names`, -1 for none."""
+    names: pa.Array | None = None
+    """The sorted categories. None for numbers."""
+
+    @classmethod
+    def empty(cls, kind: Kind, size: int) -> "Feature":
+        if kind == "number":
+            return cls(np.full(size, np.nan, np.float32))
+        return cls(np.full(size, -1, np.int32), pa.array([], TEXT))
+
+    @classmethod
+    def of_cells(cls, cells: pa.ChunkedArray) -> "Feature":
+        """The reverse of `cells`."""
+        if pa.types.is_floating(cells.type):
+            return cls(cells.to_numpy().astype(np.float32))
+        coded = Coded.of_dictionaries(cells) if pa.types.is_dictionary(cells.type) else concatenate([Coded.of(cells)])
+        return cls(coded.codes, coded.values)
+
+    def cells(self) -> pa.Array:
+        if self.names is None:
+            return pa.array(self.values, from_pandas=True)
+        return Coded(self.names, self.values).dictionary()
+
+    @property
+    def kind(self) -> Kind:
+        return "number" if self.names is None else "category"
+
+    @property
+    def is_known(self) -> np.ndarray:
+        return ~np.isnan(self.values) if self.names is None else self.values >= 0
+
+    def take(self, rows: np.ndarray | slice) -> "Feature":
+        return Feature(self.values[rows], self.names)
+
+    def blanked(self, rows: np.ndarray) -> "Feature":
+        """With no value where `rows` is true."""
+        return Feature(np.where(rows, Feature.empty(self.kind, 1).values, self.values), self.names)
+
+    def state(self) -> State:
+        return {"values": self.values, "names": self.names}
+
+
+def feature_kinds(table: Table, given: Mapping[str, Kind | None]) -> dict[str, Kind]:
+    """Unless given: numbers and dates are numbers, but not codes such as 0042, or those in a column called store_id."""
+    kinds: dict[str, Kind] = {}
+    for name, kind in given.items():
+        if kind is None:
+            text = table.codes(name).values
+            is_code = _NAMES_A_CODE.search(name) or pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py()
+            kind = "number" if (looks_numeric(text) and not is_code) or _are_dates(text) else "category"
+        kinds[name] = kind
+    return kinds
+
+
+def read_feature(table: Table, column: str, kind: Kind) -> Feature:
+    """A value for each row."""
+    if kind == "category":
+        coded = table.codes(column)
+        names = [lower_case(name) for name in coded.values.to_pylist()]
+        coded = concatenate([Coded(pa.array(names, TEXT), coded.codes)])
+        return Feature(coded.codes, coded.values)
+    numbers, unreadable = table.numbers(column)
+    if unreadable.any() and _are_dates((coded := table.codes(column)).values):
+        return Feature(coded.spread(_days(coded.values), np.nan))
+    unreadable |= np.abs(numbers) > _LARGEST
+    advice = f"Write it without units, or read it as categories with {column}:category."
+    table.reject(unreadable, f"kept without their {column}, which is not a number", advice)
+    return Feature(np.where(unreadable, np.nan, numbers).astype(np.float32))
+
+
+def _are_dates(text: pa.Array) -> bool:
+    filled = text.filter(~is_placeholder(text))
+    return len(filled) > 0 and bool(mask(pc.match_substring_regex(filled, _ISO_DATE)).all())
+
+
+def _days(text: pa.Array) -> np.ndarray:
+    """Since 1970."""
+    dates = pc.strptime(pc.utf8_slice_codeunits(text, 0, 10), "%Y-%m-%d", "s", error_is_null=True)
+    return dates.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(np.float32) / 86_400
