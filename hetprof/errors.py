@@ -11,5 +11,7 @@ class InputError(ValueError):
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among the choices, with the nearest one."""
     choices = list(choices)
-    hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, choices, 1))
+    # Swapped letters are the commonest slip, so a name with the same letters comes first.
+    nearest = sorted(get_close_matches(name, choices), key=lambda near: sorted(near) != sorted(name))
+    hint = "".join(f" Did you mean {near!r}?" for near in nearest[:1])
     return InputError(f"There is no {kind} {name!r}.{hint} The choices are: {', '.join(choices) or 'none'}.")

@@ -18,8 +18,9 @@ def current_run(state: State) -> State:
         state["data"] = _data_from_format_1(state["data"])
         for predictor in state["predictors"].values():
             _model_from_format_1(predictor["model"])
+            predictor["gaps"] = {"parts": [], "probe": np.zeros(0, int)}
             predictor["intervals"] = {
-                name: {"low": low, "high": high} for name, (low, high) in predictor["margins"].items()
+                name: [{"margin": margin} for margin in margins] for name, margins in predictor["margins"].items()
             }
     return state
 
@@ -40,8 +41,8 @@ def _data_from_format_1(data: State) -> State:
     if graph["log"]["links"] is not None:  # they were in the order of their ids
         graph["neighbours"] = None
     log = graph["log"]
-    seconds = np.zeros(len(log["session_time"]), np.float32)
-    as_of = str(last_event(log["session_time"], seconds))
-    log |= {"session_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
+    seconds = np.zeros(len(log["event_item"]), np.float32)
+    as_of = str(last_event(log["session_time"], log["session_events"], seconds))
+    log |= {"event_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
     graph["usual"] = {}
     return data | {"events": None, "summary_knots": None, "sources": []}

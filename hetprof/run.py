@@ -22,6 +22,7 @@ from hetprof.messages import logger
 from hetprof.models import HeldOut, Model, NeuralModel, get_model
 from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.predictor import Predictor
+from hetprof.models.unfamiliar import UnfamiliarGaps
 from hetprof.options import Options
 from hetprof.prepared import Dataset, active_labels
 from hetprof.storage import State
@@ -228,7 +229,7 @@ def train(
     `held_out` is given for a model that is fitted already.
     """
     held_out = held_out or model.fit(graph, labels, job)
-    predictor = Predictor.calibrate(model, held_out, balanced)
+    predictor = Predictor.calibrate(model, held_out, balanced, UnfamiliarGaps.among(graph, labels.users))
     model.finish(graph, labels, job)
     return predictor, predictor.calibrated(held_out.validation.scores, graph, labels.validation.users)
 

@@ -39,7 +39,7 @@ def test_evaluate_leaves_out_users_that_the_model_learned_from():
         name: table.assign(user_id="new" + table.user_id) for name, table in planted(seed=5).items() if name != "items"
     }
     table = profiler.evaluate(fresh["events"], fresh["users"])
-    assert table.users.tolist() == [600] * 3
+    assert table.users.tolist() == [600] * 4
     assert table.auc[0] > 0.95
 
 
@@ -81,11 +81,11 @@ def test_a_label_in_a_flat_file_never_reaches_the_inputs():
 def test_compare_scores_every_labelled_user_once():
     narrow = hetprof.Profiler("hgat", epochs=2, settings={"width": 8})
     table = hetprof.compare(planted_data("items"), ["hgat:paper", narrow], folds=2, targets=["group"], epochs=1)
-    assert table.model.tolist() == ["majority", "linear", "hgat:paper", "hgat width=8"]
+    assert table.model.tolist() == ["majority", "linear", "trees", "hgat:paper", "hgat width=8"]
     assert (table.users == 600).all() and (table.fit_seconds > 0).all()
     assert table.auc[0] == 0.5
     assert table.auc_low[1] > 0.95
-    assert table.lead_over_linear[3] == pytest.approx(table.auc[3] - table.auc[1])
+    assert table.lead_over_linear[4] == pytest.approx(table.auc[4] - table.auc[1])
 
 
 @pytest.mark.parametrize(

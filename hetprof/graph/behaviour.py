@@ -42,6 +42,8 @@ class BehaviourGraph:
     adapted_to: "BehaviourGraph | None" = None
     known_neighbours: Relation | None = None
     """`neighbours`, where they need not be searched for."""
+    inherits_features: bool = True
+    """Whether a known user in a request keeps the user features that it leaves empty."""
 
     @classmethod
     def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
@@ -75,11 +77,11 @@ class BehaviourGraph:
         items, event_items = np.unique(log.event_item[events], return_inverse=True)
         own = log.rearranged(
             users,
+            sessions.offsets,
             sessions.sources,
+            of_sessions.offsets,
             events,
             items=log.items.select(["item_id"]).take(items),
-            user_sessions=sessions.offsets,
-            session_events=of_sessions.offsets,
             event_item=event_items.astype(np.int32),
         )
         return self.adapt(own)
@@ -109,9 +111,9 @@ class BehaviourGraph:
 
     @cached_property
     def user_features(self) -> dict[str, np.ndarray]:
-        """Numbers, and categories in the reference's numbers. A known user keeps those that a request leaves empty."""
+        """Numbers, and categories in the reference's numbers."""
         values = {name: self._in_vocabulary(name, "user_features") for name in self.reference.log.user_features}
-        if self.adapted_to:
+        if self.adapted_to and self.inherits_features:
             known = self.reference_numbers
             for name, own in values.items():
                 keeps = (known >= 0) & ~self.log.user_features[name].is_known

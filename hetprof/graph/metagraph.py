@@ -9,7 +9,7 @@ from torch import nn
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE, Catalog
-from hetprof.graph.summary_ranks import summary_knots
+from hetprof.graph.summary import summarise
 from hetprof.graph.time_units import get_unit
 from hetprof.tables.features import Feature
 
@@ -113,10 +113,10 @@ class Metagraph:
                 users[unit] = np.full(get_unit(unit).period, self.reference.num_users)
         return users
 
-    @property
-    def user_feature_width(self) -> int:
-        """Of the users' `feat`."""
-        return len(summary_knots(self.reference))
+    @cached_property
+    def user_feature_names(self) -> list[str]:
+        """The columns of the users' `feat`."""
+        return list(summarise(self.reference, np.zeros(0, int)).columns)
 
     @property
     def event_numbers(self) -> list[str]:

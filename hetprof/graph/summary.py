@@ -17,6 +17,10 @@ Columns = Iterator[tuple[str, np.ndarray]]
 
 WINDOWS = (7, 30, 90, 180)
 """Days back from the as-of date."""
+HOUR_COLUMNS = ("clock", "part of day")
+WEEKDAY_COLUMNS = ("weekday", "weekend", "part of day")
+PLACE_COLUMNS = ("distinct places", "place concentration", "latitude", "longitude")
+"""How the names of the columns about each begin."""
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 _COMMONEST_VALUES = 30
 _MONTHS = 12

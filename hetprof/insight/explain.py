@@ -31,7 +31,7 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
     `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
     """
     user = int(find(as_ids(pa.array([user_id]), "user"), graph.log.user_ids)[0])
-    if user < 0 or not graph.event_counts[user]:
+    if user < 0 or not (graph.event_counts[user] or graph.has_user_feature[user]):
         raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
     history = History(graph, user)
     measure = _Effects(predictor, history)
@@ -106,7 +106,7 @@ class _Effects:
         return self.whole - figures
 
     def _without(self, removals: Sequence[Removal], draw: int) -> np.ndarray:
-        step = max(1, _EVENTS_PER_PASS // len(self.history.events))
+        step = max(1, _EVENTS_PER_PASS // max(len(self.history.events), 1))
         requests = (self.history.without(removals[n : n + step], draw) for n in range(0, len(removals), step))
         return self._figures(np.vstack([self.predictor.scores(r, np.arange(r.num_users)) for r in requests]))
 
@@ -116,7 +116,7 @@ class _Effects:
 
 
 def _candidates(measure: _Effects, kind: str, numbers: np.ndarray) -> list[int]:
-    trials = max(_FEWEST_TRIALS, _EVENTS_PER_KIND // len(measure.history.events))
+    trials = max(_FEWEST_TRIALS, _EVENTS_PER_KIND // max(len(measure.history.events), 1))
     while len(numbers) > trials:
         groups = np.array_split(numbers, trials)
         effects = np.abs(measure([(kind, group) for group in groups]))

@@ -46,30 +46,32 @@ class History:
         """
         graph, log, copies = self.graph, self.graph.log, len(removals)
         kept = np.ones((copies, len(self.events)), bool)
-        times, places = (
-            np.tile(column[self.sessions], (copies, 1)) for column in (log.session_time, log.session_location)
-        )
+        shifts = np.zeros((copies, len(self.sessions)), "timedelta64[s]")
+        places = np.tile(log.session_location[self.sessions], (copies, 1))
         for copy, (kind, numbers) in enumerate(removals):
             if kind == ITEM:
                 kept[copy] = ~np.isin(self.items, numbers)[self.event_items]
             elif kind == f"@{PLACE}":
                 places[copy, np.isin(places[copy], numbers)] = -1
             elif kind.startswith("@"):
-                times[copy] += self._shifts(kind[1:], numbers, draw)
-        sizes = np.add.reduceat(kept, log.session_events[self.sessions] - self.events[0], axis=1, dtype=int)
+                shifts[copy] = self._shifts(kind[1:], numbers, draw)
+        borders = (
+            log.session_events[np.append(self.sessions, log.user_sessions[self.user + 1])] - log.user_events[self.user]
+        )
+        sizes = np.diff(np.pad(kept.cumsum(1), ((0, 0), (1, 0)))[:, borders], axis=1)
         copy_of, events = np.nonzero(kept)
         catalog, items, numbers_in_copies = self._catalog(removals)
         copied = log.rearranged(
             np.full(copies, self.user),
+            offsets_of((sizes > 0).sum(1)),
             np.tile(self.sessions, (copies, 1))[sizes > 0],
+            offsets_of(sizes[sizes > 0]),
             self.events[events],
             items=log.items.select([0]).take(items),
-            user_sessions=offsets_of((sizes > 0).sum(1)),
-            session_events=offsets_of(sizes[sizes > 0]),
-            session_time=times[sizes > 0],
             session_location=places[sizes > 0],
             event_item=numbers_in_copies[copy_of, self.event_items[events]],
         )
+        copied = replace(copied, session_time=copied.session_time + shifts[sizes > 0])
         copied = self._without_features(copied, removals, copy_of)
         linked = None if graph.reference.log.links is None else graph.neighbours.select(np.full(copies, self.user))
         return replace(graph, log=copied, items=catalog, adapted_to=graph.reference, known_neighbours=linked)

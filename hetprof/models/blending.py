@@ -7,7 +7,7 @@ from hetprof.training.targets import Target
 
 _CROSS_VALIDATED_SPREAD, _VALIDATED_SPREAD = 0.5, 0.15
 """The prior's standard deviations for a weight. A small validation split must not move one far."""
-_NETWORKS_START = 0.3
+_NETWORKS_START = 0.15
 """The networks' share before any evidence."""
 _MIN_SHARE = 0.05
 

@@ -7,9 +7,10 @@ from scipy.special import softmax
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, restore_model, store_model
+from hetprof.models.unfamiliar import UnfamiliarGaps
 from hetprof.storage import State
 from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide
-from hetprof.training.intervals import Interval
+from hetprof.training.intervals import IntervalEnd, fit_interval, out_to_bounds
 from hetprof.training.metrics import Outcome
 from hetprof.training.targets import Target, Targets
 
@@ -21,11 +22,12 @@ class Predictor:
     bend: Bend
     powers: dict[str, float]
     """Per class target, how far the decision leans towards rare classes."""
-    intervals: dict[str, Interval]
+    intervals: dict[str, list[IntervalEnd]]
     """Per regression target, the interval around a standardised prediction."""
+    gaps: UnfamiliarGaps
 
     @classmethod
-    def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool) -> "Predictor":
+    def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool, gaps: UnfamiliarGaps) -> "Predictor":
         rescaling = Rescaling.fit(model.targets, held_out.scores, held_out.labels.values)
         bend = Bend.fit(model.targets, rescaling(held_out.scores), held_out.labels.values)
         scores = bend(model.targets, rescaling(held_out.scores))
@@ -35,13 +37,20 @@ class Predictor:
             if target.classes:
                 powers[target.name] = balancing_power(target, scores[rows, columns], values) if balanced else 0.0
             else:
-                intervals[target.name] = Interval.fit(_within_bounds(target, scores[rows, columns.start]), values)
-        return cls(model, rescaling, bend, powers, intervals)
+                intervals[target.name] = fit_interval(_within_bounds(target, scores[rows, columns.start]), values)
+        return cls(model, rescaling, bend, powers, intervals, gaps)
 
     @classmethod
     def without_targets(cls, model: Model) -> "Predictor":
         """For a model that only embeds."""
-        return cls(model, Rescaling(np.zeros((0, 0)), np.zeros(0)), Bend(np.zeros((2, 0))), {}, {})
+        return cls(
+            model,
+            Rescaling(np.zeros((0, 0)), np.zeros(0)),
+            Bend(np.zeros((2, 0))),
+            {},
+            {},
+            UnfamiliarGaps([], np.zeros(0, int)),
+        )
 
     @property
     def targets(self) -> Targets:
@@ -52,8 +61,14 @@ class Predictor:
 
     def calibrated(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Exactly the prior where nothing is known."""
-        scores = self.bend(self.targets, self.rescaling(scores))
+        scores = self.gaps.corrected(self._rescaled(scores), graph, users, self.targets, self._plain_scores)
         return np.where(self.model.informed(graph, users)[:, None], scores, self.targets.prior)
+
+    def _rescaled(self, scores: np.ndarray) -> np.ndarray:
+        return self.bend(self.targets, self.rescaling(scores))
+
+    def _plain_scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self._rescaled(self.model.scores(graph, users))
 
     def outcomes(self, scores: np.ndarray) -> list[Outcome]:
         outcomes = []
@@ -63,8 +78,9 @@ class Predictor:
                 outcomes.append(Outcome(target, decide(target, own, self.powers[target.name]), softmax(own, axis=1)))
             else:
                 predicted = _within_bounds(target, own[:, 0])
-                ends = self.intervals[target.name].ends(predicted)
-                outcomes.append(Outcome(target, _in_units(target, predicted), _in_units(target, ends)))
+                ends = np.column_stack([end(predicted) for end in self.intervals[target.name]])
+                predicted, ends = _in_units(target, predicted), _in_units(target, ends)
+                outcomes.append(Outcome(target, predicted, out_to_bounds(predicted, ends, target.bounds)))
         return outcomes
 
     def state(self) -> State:
@@ -73,15 +89,17 @@ class Predictor:
             "targets": [asdict(target) for target in self.targets],
             "rescaling": {"matrix": self.rescaling.matrix, "offset": self.rescaling.offset},
             "bend": {"sharpnesses": self.bend.sharpnesses},
+            "gaps": self.gaps.state(),
             "powers": self.powers,
-            "intervals": {name: asdict(interval) for name, interval in self.intervals.items()},
+            "intervals": {name: list(map(asdict, ends)) for name, ends in self.intervals.items()},
         }
 
     @classmethod
     def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
         model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
-        intervals = {name: Interval(**interval) for name, interval in state["intervals"].items()}
-        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], intervals)
+        gaps = UnfamiliarGaps(**state["gaps"])
+        intervals = {name: [IntervalEnd(**end) for end in ends] for name, ends in state["intervals"].items()}
+        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], intervals, gaps)
 
 
 def _within_bounds(target: Target, standardised: np.ndarray) -> np.ndarray:

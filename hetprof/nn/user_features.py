@@ -1,6 +1,6 @@
 """What is known about a user besides the edges."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from torch import Tensor, nn
 
@@ -12,16 +12,21 @@ _DROPOUT = 0.2
 
 
 class UserFeatures(nn.Module):
-    """Users' node data -> (users, width): an MLP over `feat`, plus their categories' vectors. It starts at zero."""
+    """Users' node data -> (users, width): an MLP over `feat`, plus their categories' vectors. It starts at zero.
 
-    def __init__(self, metagraph: Metagraph, width: int) -> None:
+    Columns of `feat` whose names begin as one of `unread` are left out.
+    """
+
+    def __init__(self, metagraph: Metagraph, width: int, unread: Sequence[str] = ()) -> None:
         super().__init__()
-        self.hidden = nn.Sequential(nn.Linear(metagraph.user_feature_width, width), nn.GELU(), nn.Dropout(_DROPOUT))
+        names = metagraph.user_feature_names
+        self.columns = [number for number, name in enumerate(names) if not name.startswith(tuple(unread))]
+        self.hidden = nn.Sequential(nn.Linear(len(self.columns), width), nn.GELU(), nn.Dropout(_DROPOUT))
         self.output = nn.Linear(width, width, bias=False)
         nn.init.zeros_(self.output.weight)
         counts = list(metagraph.user_categories.values())
         self.categories = CategoryEmbedding(counts, width) if counts else None
 
     def forward(self, users: Mapping[str, Tensor]) -> Tensor:
-        h = self.output(self.hidden(as_values(users["feat"], self.output.weight)))
+        h = self.output(self.hidden(as_values(users["feat"][:, self.columns], self.output.weight)))
         return h + self.categories(users["categories"]) if self.categories else h

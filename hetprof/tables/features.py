@@ -59,7 +59,7 @@ class Feature:
     def take(self, rows: np.ndarray | slice) -> "Feature":
         return Feature(self.values[rows], self.names)
 
-    def blanked(self, rows: np.ndarray) -> "Feature":
+    def blanked(self, rows: np.ndarray | np.bool_) -> "Feature":
         """With no value where `rows` is true."""
         return Feature(np.where(rows, Feature.empty(self.kind, 1).values, self.values), self.names)
 

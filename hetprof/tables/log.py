@@ -37,13 +37,13 @@ class Log:
     """int64 offsets of each session's events."""
     session_time: np.ndarray
     """datetime64[s]: the local time of the first event, NaT if unknown."""
-    session_seconds: np.ndarray
-    """float32: from the first event to the last."""
     session_location: np.ndarray
     """int32: the location of the first event, -1 if unknown."""
 
     event_item: np.ndarray
     """int32"""
+    event_seconds: np.ndarray
+    """float32: since the session's first event."""
     event_type: np.ndarray
     """int16"""
     event_weight: np.ndarray | None
@@ -64,6 +64,11 @@ class Log:
         return self.session_events[self.user_sessions]
 
     @cached_property
+    def session_seconds(self) -> np.ndarray:
+        """From each session's first event to its last."""
+        return self.event_seconds[self.session_events[1:] - 1]
+
+    @cached_property
     def commonest_type(self) -> int:
         return int(np.bincount(self.event_type, minlength=1).argmax())
 
@@ -80,7 +85,7 @@ class Log:
             "event_item": self.event_item,
             "event_type": self.event_type,
             "event_weight": self.event_weight,
-            "session_seconds": self.session_seconds,
+            "event_seconds": self.event_seconds,
             "event_features": {name: feature.state() for name, feature in self.event_features.items()},
             "user_features": {name: feature.state() for name, feature in self.user_features.items()},
             "as_of": str(self.as_of),
@@ -94,13 +99,27 @@ class Log:
             parsed[part] = {name: Feature(**feature) for name, feature in state[part].items()}
         return cls(**state | parsed)
 
-    def rearranged(self, users: np.ndarray, sessions: np.ndarray, events: np.ndarray, **changes: Any) -> "Log":
-        """These users, sessions and events, without links. `changes` must give the offsets that group them."""
+    def rearranged(
+        self,
+        users: np.ndarray,
+        user_sessions: np.ndarray,
+        sessions: np.ndarray,
+        session_events: np.ndarray,
+        events: np.ndarray,
+        **changes: Any,
+    ) -> "Log":
+        """These users, sessions and events, grouped by these offsets, and without links.
+
+        A session starts at the first event that it has left.
+        """
+        delays = self.event_seconds[events[session_events[:-1]]]
         taken = {
             "user_ids": self.user_ids.take(users),
             "user_features": {name: feature.take(users) for name, feature in self.user_features.items()},
-            "session_time": self.session_time[sessions],
-            "session_seconds": self.session_seconds[sessions],
+            "user_sessions": user_sessions,
+            "session_events": session_events,
+            "session_time": self.session_time[sessions] + delays.astype("timedelta64[s]"),
+            "event_seconds": self.event_seconds[events] - np.repeat(delays, np.diff(session_events)),
             "session_location": self.session_location[sessions],
             "event_item": self.event_item[events],
             "event_type": self.event_type[events],
@@ -111,7 +130,7 @@ class Log:
         return replace(self, **taken | changes)
 
 
-def last_event(session_time: np.ndarray, session_seconds: np.ndarray) -> np.datetime64:
+def last_event(session_time: np.ndarray, session_events: np.ndarray, event_seconds: np.ndarray) -> np.datetime64:
     timed = ~np.isnat(session_time)
-    ends = session_time[timed] + session_seconds[timed].astype("timedelta64[s]")
+    ends = session_time[timed] + event_seconds[session_events[1:][timed] - 1].astype("timedelta64[s]")
     return ends.max() if len(ends) else np.datetime64("NaT", "s")

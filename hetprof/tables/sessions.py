@@ -27,10 +27,9 @@ def sessionize(events: Events, schema: Schema, zones: Coded) -> dict[str, Any]:
     starts = np.flatnonzero(_session_starts(columns, schema.gap))
     lengths = np.diff(starts, append=size)
     first = {name: column[starts] for name, column in columns.items()}
-    first["seconds"] = np.zeros(len(starts), np.float32)
+    seconds = np.zeros(size, np.float32)
     if "time" in columns:
-        ends = columns["time"][starts + lengths - 1]
-        first["seconds"] = (ends // SECOND - first["time"] // SECOND).astype(np.float32)
+        seconds[:] = columns["time"] // SECOND - np.repeat(first["time"] // SECOND, lengths)
 
     rows: slice | np.ndarray = slice(None)
     if "group" in first and "time" in first:  # so far a user's sessions are in the order of their ids' hashes
@@ -45,13 +44,15 @@ def sessionize(events: Events, schema: Schema, zones: Coded) -> dict[str, Any]:
     if "offset" in first:
         time = local_times(time, first["offset"], Coded(zones.values, zones.codes[location]))
     session_time = np.where(time == NO_TIME, NO_TIME, time // SECOND).view("datetime64[s]")
+    session_events = np.append(starts, size)
+    seconds = seconds[rows]
     moment = schema.last_moment
     return {
         "user_sessions": np.searchsorted(first["user"], np.arange(len(events.user.values) + 1, dtype=np.int32)),
-        "session_events": np.append(starts, size),
+        "session_events": session_events,
         "session_time": session_time,
-        "session_seconds": first["seconds"],
-        "as_of": np.datetime64(moment, "s") if moment else last_event(session_time, first["seconds"]),
+        "event_seconds": seconds,
+        "as_of": np.datetime64(moment, "s") if moment else last_event(session_time, session_events, seconds),
         "session_location": location,
         "event_item": columns["item"][rows],
         "event_type": columns["type"][rows] if "type" in columns else np.zeros(size, np.int16),

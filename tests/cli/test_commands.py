@@ -46,7 +46,7 @@ def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
     assert [(epoch["train_users"] < 80, epoch["train_seconds"] > 0) for epoch in metrics["history"]] == [
         (True, True)
     ] * 2
-    assert metrics["scores"]["spend"].keys() == {"hgat", "majority", "linear"}
+    assert metrics["scores"]["spend"].keys() == {"hgat", "majority", "linear", "trees"}
 
 
 def test_the_schema_is_replayed_for_a_file_spelt_otherwise(cli):

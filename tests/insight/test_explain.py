@@ -64,7 +64,7 @@ def test_a_long_history_is_searched_by_groups(monkeypatch):
 
 
 def test_attention_is_shown_where_the_model_has_it():
-    hgat = fitted("items", "hgat").explain("u0001", top=1000).groupby("kind").attention.sum()
+    hgat = fitted("items", "hgat").explain("u0001", top=1000).dropna(subset="attention").groupby("kind").attention.sum()
     assert hgat[["item", "word"]].tolist() == pytest.approx([1, 1], abs=0.1)
     assert "hour" not in hgat
     assert fitted("weekday", "calendar-attn").explain("u0001", top=1).attention.between(0.05, 1).all()

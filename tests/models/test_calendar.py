@@ -77,8 +77,8 @@ def test_a_very_long_history_is_sampled_in_training_and_cut_to_the_latest_at_pre
     assert starts[1][0] < starts[0][0]
 
 
-@pytest.mark.parametrize("model", ["calendar", "auto"])
-def test_a_user_without_times_among_others_gets_no_evidence_from_the_calendar(model):
+@pytest.mark.parametrize("model", ["calendar", "trees", "auto"])
+def test_a_user_without_times_among_others_gets_no_evidence_from_them(model):
     events = planted("hour")["events"]
     untimed = events.user_id >= "u0300"
     predicted = fitted("hour", model).predict(events.assign(timestamp=events.timestamp.mask(untimed)))

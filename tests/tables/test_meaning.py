@@ -224,7 +224,7 @@ def test_columns_are_mapped_for_all_tables_or_one_and_later_files_may_use_standa
         [{"item_id": "a", "title": "tea"}],
     )
     assert tables.schema.describe().splitlines()[:3] == [
-        "events     user_id (from who), item_id; not used: id",
+        "events     user_id (from who), item_id; not used: id (to use it: --event-feature id)",
         "users      user_id (from id), g (label)",
         "items      item_id (from id), title (from name)",
     ]

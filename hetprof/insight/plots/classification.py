@@ -7,7 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from hetprof.errors import InputError
-from hetprof.insight.plots.style import BASELINE, GUESS, INK, MODEL, RISING, Chart, card, shorten, styled, unit_square
+from hetprof.insight.plots.style import (
+    BASELINE,
+    GUESS,
+    INK,
+    MODEL,
+    PALETTE,
+    RISING,
+    Chart,
+    card,
+    shorten,
+    styled,
+    unit_square,
+)
 from hetprof.insight.runs import Evaluation, Fitted, class_names, run_of
 from hetprof.training.metrics import Outcome, calibration_error
 
@@ -125,10 +137,12 @@ def _evaluation(model: Fitted, target: str | None) -> Evaluation:
 
 
 def _contenders(evaluation: Evaluation) -> Iterator[tuple[str, Outcome, str]]:
-    """The linear baseline, and then the model, which is drawn over it."""
+    """The baselines, and then the model, which is drawn over it."""
     own, *baselines = evaluation.outcomes
     if "linear" in baselines:
         yield "linear", evaluation.outcomes["linear"], BASELINE
+    if "trees" in baselines:
+        yield "trees", evaluation.outcomes["trees"], PALETTE[2]
     yield own, evaluation.outcome, MODEL
 
 

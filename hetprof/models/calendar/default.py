@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.metagraph import SESSION_FEATURES, Metagraph, in_unit
+from hetprof.graph.summary import HOUR_COLUMNS, PLACE_COLUMNS, WEEKDAY_COLUMNS
 from hetprof.graph.time_units import get_unit
 from hetprof.models.base import Attention
 from hetprof.models.calendar.published import PublishedCalendar, of_each_session
@@ -19,9 +20,6 @@ from hetprof.models.neural import output_layer
 from hetprof.nn.category_embedding import CategoryEmbedding
 from hetprof.nn.primitives import as_values, gather
 from hetprof.training.network import Rng
-
-_WITHOUT_CALENDAR = 0.05
-"""The share of users whose patterns are hidden in training, so that a user without times is no surprise."""
 
 
 class MiniGraphs(NamedTuple):
@@ -41,7 +39,7 @@ class DefaultCalendar(PublishedCalendar):
     ) -> None:
         super().__init__(metagraph, settings, units, outputs, interactive)
         width = settings.session_width
-        self.direct = DefaultEncoder(metagraph, settings)
+        self.direct = DefaultEncoder(metagraph, settings, unread=_switched_off(settings))
         self.identities = nn.ParameterList(torch.randn(get_unit(unit).period, width) / 2 for unit in self.time_units)
         self.place_identity = nn.Linear(self.location_width, width, bias=False)
         self.from_numbers = self.from_categories = self.from_session = None
@@ -92,11 +90,18 @@ class DefaultCalendar(PublishedCalendar):
     def user_parts(self, mini_graph: MiniGraphs) -> dict[str, Tensor]:
         direct = self.direct(mini_graph.direct)
         patterns = self.patterns(mini_graph.calendar) if self.units else {}
-        if self.training:
-            shown = torch.rand_like(direct[:, :1]) >= _WITHOUT_CALENDAR
-            patterns = {name: pattern * shown for name, pattern in patterns.items()}
         return patterns | {"": direct}
 
     def attention(self, graph: BehaviourGraph, user: int) -> Attention:
         blocks = self.blocks(self.direct.sampler(random=False), graph, np.array([user]), None)
         return self.direct.attention(blocks) | super().attention(graph, user)
+
+
+def _switched_off(settings: CalendarSettings) -> list[str]:
+    """The columns of the users' summary that would tell of a unit that the settings leave out."""
+    unread: list[str] = []
+    if not {"hour", "part_of_day"} & set(settings.time_units):
+        unread += HOUR_COLUMNS
+    if "weekday" not in settings.time_units:
+        unread += WEEKDAY_COLUMNS
+    return unread if settings.spatial else [*unread, *PLACE_COLUMNS]

@@ -26,7 +26,9 @@ _FASTTEXT_SCALE = 0.3
 class DefaultEncoder(UserEncoder):
     """Trainable vectors for ids, words and attributes. More evidence makes a longer vector, as it does in a sum."""
 
-    def __init__(self, metagraph: Metagraph, settings: EncoderSettings) -> None:
+    def __init__(self, metagraph: Metagraph, settings: EncoderSettings, unread: Sequence[str] = ()) -> None:
+        """`unread` is as for `UserFeatures`."""
+
         def pool(learned: bool) -> AttentionPool:
             return AttentionPool(settings.width, settings.attention_width if learned else 0, start_at_prior=True)
 
@@ -44,7 +46,7 @@ class DefaultEncoder(UserEncoder):
         if metagraph.word_dimensions and settings.word_vectors:
             self.from_fasttext = nn.Linear(metagraph.word_dimensions, self.width, bias=False)
             nn.init.zeros_(self.from_fasttext.weight)
-        self.from_features = UserFeatures(metagraph, self.width) if settings.features else None
+        self.from_features = UserFeatures(metagraph, self.width, unread) if settings.features else None
         numbers = len(metagraph.event_numbers) if settings.features else 0
         self.by_value = WeightedSum(self.width, numbers) if numbers else None
 

@@ -45,9 +45,7 @@ class Boosted:
     boosters: list[Any]
 
     @classmethod
-    def fit(
-        cls, rows: np.ndarray, values: np.ndarray, classes: int, setup: Setup, weights: np.ndarray | None = None
-    ) -> tuple["Boosted", np.ndarray]:
+    def fit(cls, rows: np.ndarray, values: np.ndarray, classes: int, setup: Setup) -> tuple["Boosted", np.ndarray]:
         """With the rows' out-of-fold predictions. `classes` is 0 for numbers, which should be standardised."""
         library = lightgbm()
         seed = setup.seed
@@ -64,7 +62,7 @@ class Boosted:
         ]
         result = library.cv(
             parameters,
-            library.Dataset(rows, values, weight=weights, params=parameters),
+            library.Dataset(rows, values, params=parameters),
             _MOST_TREES,
             folds=folds,
             callbacks=[library.early_stopping(_PATIENCE, verbose=False)],

@@ -13,6 +13,8 @@ from hetprof.training.targets import Target
 _MOST_CLASSES = 12
 """With more, the trees predict the main directions in which classes differ, in place of each class."""
 _LINEAR_PENALTY = 0.03
+_FLOOR = 0.05
+"""The quantile of a skewed amount that stands for none of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,12 +99,11 @@ class Numbers(Head):
         for fold in np.unique(fold_of):
             line = _rising_line(inputs[fold_of != fold], values[fold_of != fold])
             start[fold_of == fold] = inputs[fold_of == fold] @ line[:-1] + line[-1]
-        centre = np.median(values)
+        floor = np.quantile(values, _FLOOR)
         arrays = {"totals": totals, "line": _rising_line(inputs, values)}
-        arrays["size"] = np.array([centre, max(np.abs(values - centre).mean(), 1e-9)])
+        arrays["size"] = np.array([floor, max(np.abs(values - floor).mean(), 1e-9)])
         sizes = _sizes(start, arrays)
-        weights = (sizes / sizes.mean()) ** 2
-        boosted, errors = Boosted.fit(np.column_stack([rows, start]), (values - start) / sizes, 0, setup, weights)
+        boosted, errors = Boosted.fit(np.column_stack([rows, start]), (values - start) / sizes, 0, setup)
         return cls([boosted], arrays), start[:, None] + sizes[:, None] * errors
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
@@ -114,23 +115,28 @@ class Numbers(Head):
 
 def _sizes(start: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:
     """Of the errors to expect."""
-    centre, typical = arrays["size"]
-    return np.abs(start - centre) + typical if len(arrays["totals"]) else np.ones(len(start))
+    floor, typical = arrays["size"]
+    return np.abs(start - floor) + typical if len(arrays["totals"]) else np.ones(len(start))
 
 
 def _rising_line(inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Slopes of 0 or more, and last the intercept: halfway between the best single input and a fit to all."""
+    """Slopes of 0 or more, and last the intercept: halfway between the best single input and a fit to all.
+
+    It starts from a low label, and not through the means, which the largest users would tilt until it gave light
+    users less than anyone has.
+    """
     if not inputs.shape[1]:
         return np.zeros(1)
-    spreads = inputs.std(0) + 1e-12
-    standardised = (inputs - inputs.mean(0)) / spreads
-    centred = values - values.mean()
+    floor = np.quantile(values, _FLOOR)
+    lowest = np.quantile(inputs, _FLOOR, axis=0)
+    spreads = np.sqrt(np.square(inputs - lowest).mean(0)) + 1e-12
+    scaled = (inputs - lowest) / spreads
     penalty = np.sqrt(_LINEAR_PENALTY * len(values)) * np.eye(len(spreads))
-    slopes, _ = nnls(np.vstack([standardised, penalty]), np.append(centred, np.zeros(len(spreads))))
-    alone = np.maximum(centred @ standardised / len(values), 0)
+    slopes, _ = nnls(np.vstack([scaled, penalty]), np.append(values - floor, np.zeros(len(spreads))))
+    alone = np.maximum((values - floor) @ scaled / len(values), 0)
     slopes[alone.argmax()] += alone.max()
     slopes /= 2 * spreads
-    return np.append(slopes, values.mean() - inputs.mean(0) @ slopes)
+    return np.append(slopes, floor - lowest @ slopes)
 
 
 def _standardised(target: Target, coordinates: np.ndarray) -> np.ndarray:

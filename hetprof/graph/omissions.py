@@ -1,0 +1,67 @@
+"""Parts of a history that a user may lack altogether, such as times, and histories with those parts taken out."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.relation import offsets_of
+from hetprof.tables.log import Log
+
+EVENTS, USER_FEATURES, TIME_OF_DAY = "any event", "user features", "time of day"
+
+
+def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
+    """For each part that the reference has: which users have none of it. A user without events lacks just those."""
+    if "omissions" in graph.derived:
+        return graph.derived["omissions"]
+    log, reference = graph.log, graph.reference
+    active = graph.event_counts > 0
+
+    def has_none(known: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        return active & (np.diff(offsets_of(known)[offsets]) == 0)
+
+    lacking = {EVENTS: ~active}
+    if len(reference.timed_sessions.sources):
+        lacking["timestamp"] = has_none(~np.isnat(log.session_time), log.user_sessions)
+    if len(reference.log.locations):
+        lacking["location_id"] = has_none(log.session_location >= 0, log.user_sessions)
+    for name, feature in log.event_features.items():
+        known = feature.is_known if feature.kind == "number" else graph.event_categories[name] >= 0
+        lacking[name] = has_none(known, log.user_events)
+    if log.user_features:
+        lacking[USER_FEATURES] = ~graph.has_user_feature
+    graph.derived["omissions"] = lacking
+    return lacking
+
+
+def without(request: BehaviourGraph, parts: Iterable[str]) -> BehaviourGraph:
+    """The request as it would be read from tables that lacked these parts or columns."""
+    for part in parts:
+        log = _log_without(request.log, part, request.reference.log.commonest_type)
+        request = replace(request, log=log, inherits_features=request.inherits_features and part != USER_FEATURES)
+    return request
+
+
+def _log_without(log: Log, part: str, commonest_type: int) -> Log:
+    if part == "timestamp":
+        no_times = np.full_like(log.session_time, "NaT")
+        return replace(log, session_time=no_times, event_seconds=np.zeros_like(log.event_seconds))
+    if part == TIME_OF_DAY:
+        dates = log.session_time.astype("datetime64[D]").astype(log.session_time.dtype)
+        return replace(log, session_time=dates, event_seconds=np.zeros_like(log.event_seconds))
+    if part == "location_id":
+        return replace(log, session_location=np.full_like(log.session_location, -1))
+    if part == "event_type":
+        return replace(log, event_type=np.full_like(log.event_type, commonest_type))
+    if part == "weight":
+        return replace(log, event_weight=None)
+    if part == USER_FEATURES:
+        return replace(log, user_features={name: own.blanked(np.True_) for name, own in log.user_features.items()})
+    if part in log.event_features:
+        return replace(log, event_features=log.event_features | {part: log.event_features[part].blanked(np.True_)})
+    if part == EVENTS:
+        users, nothing = np.arange(len(log.user_ids)), np.zeros(0, int)
+        return log.rearranged(users, np.zeros_like(log.user_sessions), nothing, np.zeros(1, int), nothing)
+    return log  # without session ids, pauses take their place
