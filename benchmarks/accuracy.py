@@ -1,4 +1,4 @@
-"""Held-out ROC AUC of models on any folders of tables, as a lead over the model `linear`.
+"""Held-out ROC AUC of models on any folders of tables, as a lead over the better of `linear` and `trees`.
 
     python -m benchmarks.accuracy FOLDER... [--model hgat] [--model hgat:paper] [--model hgat:damping=false]
 
@@ -22,6 +22,7 @@ from hetprof.prepared import active_labels
 from hetprof.tables import Schema
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.table import Table
+from hetprof.training.metrics import RIVALS
 
 TABLES = ("events", "users", "items", "locations", "links")
 
@@ -50,9 +51,8 @@ def score_folder(folder: Path, specs: list[str], folds: int) -> list[dict[str, o
             model = profiler_of(spec).fit(data, labels.iloc[train])
             seconds, table = time.perf_counter() - start, model.evaluate(data)
             for row in table[table.model == model.model].itertuples():
-                rows.append(
-                    {"model": spec, "task": f"{folder.name} {row.target}", "auc": 100 * row.auc, "seconds": seconds}
-                )
+                task = f"{folder.name} {row.target}"
+                rows.append({"model": spec, "task": task, "auc": 100 * row.auc, "seconds": seconds})
     return rows
 
 
@@ -62,15 +62,16 @@ def main() -> None:
     parser.add_argument("--model", action="append", help="NAME[:paper][:SETTING=VALUE]...; repeatable")
     parser.add_argument("--folds", type=int, default=5, help="how many of the five to run")
     options = parser.parse_args()
-    specs = list(dict.fromkeys(["linear", *(options.model or ["auto", "hgat", "calendar"])]))
+    specs = list(dict.fromkeys([*RIVALS, *(options.model or ["auto", "hgat", "calendar"])]))
     with quiet():
         results = pd.DataFrame(
             [row for folder in options.folders for row in score_folder(folder, specs, options.folds)]
         )
     auc, seconds = (results.pivot_table(figure, "model", "task", sort=False) for figure in ("auc", "seconds"))
-    lead = auc - auc.loc["linear"]
+    lead = auc - auc.loc[list(RIVALS)].max()
     table = lead.assign(mean=lead.mean(axis=1), worst=lead.min(axis=1)).map("{:+.1f}".format)
-    table.loc["linear"] = [*auc.loc["linear"].map("{:.1f}".format), "", ""]
+    for name in RIVALS:
+        table.loc[name] = [*auc.loc[name].map("{:.1f}".format), "", ""]
     print(markdown(table.assign(**{"slowest fit, s": np.ceil(seconds.max(axis=1)).astype(int)}).reset_index()))
 
 

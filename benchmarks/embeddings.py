@@ -18,7 +18,7 @@ import hetprof
 from benchmarks.accuracy import prepare_folder
 from benchmarks.measuring import markdown
 from hetprof.messages import quiet
-from hetprof.models.views import basic_views, fit_views, side_by_side
+from hetprof.models.view_matrices import basic_views, fit_views, side_by_side
 from hetprof.prepared import active_labels
 from hetprof.training.loop import Job
 

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from hetprof.errors import InputError
+from hetprof.fitting import chosen_labels, train
 from hetprof.messages import logger, quiet
 from hetprof.models import get_model
 from hetprof.prepared import Dataset, as_dataset
 from hetprof.profiler import Profiler
-from hetprof.run import chosen_labels, train
 from hetprof.tables import Source
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed, splits

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from hetprof.errors import InputError
 from hetprof.files import PathLike, as_path
+from hetprof.fitting import encode_labels, fit_run
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
@@ -20,7 +21,7 @@ from hetprof.options import validated
 from hetprof.predictions import prediction_table
 from hetprof.prepared import Dataset, active_labels, as_dataset
 from hetprof.request import Request
-from hetprof.run import Recipe, Run, encode_labels, fit_run
+from hetprof.run import Recipe, Run
 from hetprof.tables import Source, read_users
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed

@@ -25,7 +25,7 @@ _measured: WeakKeyDictionary[Run, dict[str, str | None]] = WeakKeyDictionary()
 def check_needed_columns(run: Run, request: BehaviourGraph, lacking: list[str]) -> None:
     if _has_dates_only(request) and run.graph.supports("hour"):
         lacking = [*lacking, TIME_OF_DAY]
-    if request.log.user_features and not request.has_user_feature.any():
+    if request.log.user_features and not request.features.has_user_feature.any():
         lacking = [*lacking, USER_FEATURES]
     measured = _measured.setdefault(run, {})
     for column in lacking:

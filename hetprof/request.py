@@ -88,7 +88,7 @@ class Request:
             logger.info(f"{' and '.join(parts)} that the model has never seen{words}.")
         if blank := np.count_nonzero(~graph.has_known_item[self.users]):
             logger.warning(f"{blank:,} of {len(self.users):,} users have no item that the model knows anything about.")
-        if log.user_features and (bare := np.count_nonzero(~graph.has_user_feature[self.users])):
+        if log.user_features and (bare := np.count_nonzero(~graph.features.has_user_feature[self.users])):
             names = ", ".join(log.user_features)
             logger.warning(
                 f"{bare:,} of {len(self.users):,} users have no user feature ({names}). Give them with --users."

@@ -59,7 +59,7 @@ def test_signed_ratings_of_the_same_items_tell_users_apart(model):
 
 def test_a_value_is_also_relative_to_what_is_usual_for_its_item():
     data = data_with("slower")
-    values, items = data.behaviour.event_values["value"], data.behaviour.log.event_item
+    values, items = data.behaviour.features.event_values["value"], data.behaviour.log.event_item
     assert np.corrcoef(values.scaled, items % 10)[0, 1] > 0.99
     assert abs(pd.Series(values.relative).groupby(items % 10).median()).max() < 0.4
     edges = data.graph.edges["in_session"].data
@@ -164,3 +164,35 @@ def test_a_request_counts_back_from_the_later_date_or_from_the_one_given(capsys)
     for request in (events, data_with("lapsed"), None):
         predicted = profiler.predict(request, as_of="2024-04-30").set_index("user_id")
         pd.testing.assert_frame_equal(predicted.loc[cut.index], cut, atol=1e-5)
+
+
+def user_feature(cells, **options):
+    users = pd.DataFrame({"user_id": [f"u{n}" for n in range(len(cells))], "x": cells})
+    data = hetprof.prepare(users[["user_id"]].assign(item_id="i"), users, user_features="x", **options)
+    return data.behaviour.log.user_features["x"].cells().to_pylist()
+
+
+@pytest.mark.parametrize("refund", ["-1,250.50", "(1,250.50)", "1,250.50-", "($1,250.50)"])
+def test_a_refund_is_negative_as_accounts_write_it(refund):
+    assert user_feature([refund, "3.25"]) == [-1250.5, 3.25]
+
+
+DATE_SPELLINGS = ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d %H:%M", "%d-%b-%Y", "%B %d, %Y"]
+
+
+@pytest.mark.parametrize("spelling", DATE_SPELLINGS)
+def test_a_date_is_its_day_in_any_spelling(spelling):
+    dates = pd.to_datetime(["2020-01-14 09:00", "2020-03-02 23:30"])
+    assert user_feature([*dates.strftime(spelling), "n/a"]) == [18_275, 18_323, None]
+
+
+def test_typed_dates_are_days_and_versions_are_not():
+    dates = pd.to_datetime(["2020-01-14 09:00", "2020-03-02 23:30"])
+    assert user_feature(dates) == user_feature(dates.date) == user_feature(dates.tz_localize("UTC")) == [18_275, 18_323]
+    assert user_feature(["4.12.13", "5.1.10"]) == ["4.12.13", "5.1.10"]
+
+
+def test_ambiguous_dates_of_a_feature_need_their_order():
+    with pytest.raises(hetprof.InputError, match="is the day or the month first"):
+        user_feature(["01/02/2020", "03/02/2020"])
+    assert user_feature(["01/02/2020", "03/02/2020"], time_format="%d/%m/%Y") == [18_293, 18_295]

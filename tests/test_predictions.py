@@ -6,7 +6,7 @@ import pytest
 
 import hetprof
 from hetprof.datasets import planted
-from hetprof.models import views
+from hetprof.models import view_matrices
 from tests.samples import planted_data, rich_data
 
 TABLES = planted(users=80)
@@ -77,6 +77,6 @@ def test_without_refit_ridge_stack_does_not_learn_from_the_validation_users():
 
 
 def test_ridge_stack_says_when_it_learns_from_a_sample(monkeypatch):
-    monkeypatch.setattr(views, "MAX_ENTRIES", 20_000)
+    monkeypatch.setattr(view_matrices, "MAX_ENTRIES", 20_000)
     notes = hetprof.Profiler("ridge-stack", "group").fit(planted_data("items")).run.notes
     assert "ridge-stack learned from a sample of" in notes

@@ -105,8 +105,8 @@ def fit(
     model: Annotated[
         str | None,
         Option(
-            help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, trees, linear, svm, gat, gcn, rgcn, hgt, sr-gnn, "
-            "majority, or one from --module."
+            help="auto, hgat, hgcn, calendar, calendar-attn, ridge-stack, trees, linear, svm, gat, gcn, rgcn, hgt, "
+            "sr-gnn, majority, or one from --module."
         ),
     ] = None,
     preset: o.Preset = None,

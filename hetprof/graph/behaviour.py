@@ -12,11 +12,12 @@ import scipy.sparse as sp
 
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
+from hetprof.graph.feature_values import FeatureValues
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
-from hetprof.graph.usual_values import EventValues, UsualValues, event_numbers
+from hetprof.graph.usual_values import UsualValues, event_numbers
 from hetprof.storage import State
 from hetprof.tables.log import Log
 from hetprof.tables.ties import hash_ranks, id_hashes
@@ -106,59 +107,14 @@ class BehaviourGraph:
     @cached_property
     def is_described(self) -> np.ndarray:
         """Whether each user has an event, a feature or a link."""
-        described = (self.event_counts > 0) | self.has_user_feature
+        described = (self.event_counts > 0) | self.features.has_user_feature
         return described | (self.neighbours.degrees > 0) if self.reference.log.links is not None else described
 
     @cached_property
-    def user_features(self) -> dict[str, np.ndarray]:
-        """Numbers, and categories in the reference's numbers."""
-        values = {name: self._in_vocabulary(name, "user_features") for name in self.reference.log.user_features}
-        if self.adapted_to and self.inherits_features:
-            known = self.reference_numbers
-            for name, own in values.items():
-                keeps = (known >= 0) & ~self.log.user_features[name].is_known
-                values[name] = np.where(keeps, self.reference.user_features[name][known], own)
-        return values
-
-    @cached_property
-    def has_user_feature(self) -> np.ndarray:
-        known = np.zeros(self.num_users, bool)
-        for values in self.user_features.values():
-            known |= ~np.isnan(values) if values.dtype.kind == "f" else values >= 0
-        return known
-
-    @cached_property
-    def has_event_feature(self) -> np.ndarray:
-        known = np.zeros(len(self.log.event_item), bool)
-        for name, feature in self.log.event_features.items():
-            known |= feature.is_known if feature.kind == "number" else self.event_categories[name] >= 0
-        return np.diff(offsets_of(known)[self.log.user_events]) > 0
-
-    @cached_property
-    def event_categories(self) -> dict[str, np.ndarray]:
-        """The event features that are categories, in the reference's numbers; -1 for none or an unseen one."""
-        features = self.reference.log.event_features
-        return {
-            name: self._in_vocabulary(name, "event_features") for name in features if features[name].kind == "category"
-        }
-
-    def _in_vocabulary(self, name: str, part: str) -> np.ndarray:
-        own, known = getattr(self.log, part)[name], getattr(self.reference.log, part)[name]
-        if own.names is None or own.names is known.names:
-            return own.values
-        return np.append(find(own.names, known.names), -1).astype(np.int32)[own.values]
-
-    @cached_property
-    def event_values(self) -> dict[str, EventValues]:
-        """The weight, and the event features that are numbers."""
-        if not self.usual:
-            return {}
-        log = self.log
-        items = self.items.reference_numbers[log.event_item]
-        places = np.append(self.locations.reference_numbers, -1)[log.session_location]
-        places = np.repeat(places, np.diff(log.session_events))
-        numbers = {"weight": np.ones(len(items), np.float32)} | event_numbers(log)
-        return {name: usual.compare(numbers[name], items, places) for name, usual in self.usual.items()}
+    def features(self) -> FeatureValues:
+        known_users = self.reference_numbers if self.adapted_to and self.inherits_features else None
+        items, places = self.items.reference_numbers, self.locations.reference_numbers
+        return FeatureValues(self.log, self.reference.log, self.usual, items, places, known_users)
 
     @cached_property
     def reference_numbers(self) -> np.ndarray:

@@ -66,7 +66,7 @@ def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
         arrays.edges[edge_type] |= _numbers(graph, partial(graph.pair_means, event_type=event_type))
     item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1)
     arrays.nodes["user"] = {"item_counts": item_counts.astype(np.float32), "feat": summary_ranks(graph)}
-    arrays.nodes["user"] |= _categories(metagraph.user_categories, graph.user_features, slice(None))
+    arrays.nodes["user"] |= _categories(metagraph.user_categories, graph.features.of_users, slice(None))
     _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
     arrays.nodes["item"]["hash"] = id_hashes(graph.log.items["item_id"]).view(np.int32)
     if metagraph.timed:
@@ -112,15 +112,15 @@ def _add_sessions(arrays: _Arrays, graph: BehaviourGraph, metagraph: Metagraph) 
     arrays.relations[IN_SESSION] = Relation(events.offsets, graph.log.event_item[events.sources], len(graph.log.items))
     arrays.edges[IN_SESSION] = {"type": graph.event_types[events.sources]}
     arrays.edges[IN_SESSION] |= _numbers(graph, lambda values: np.nan_to_num(values[events.sources]))
-    arrays.edges[IN_SESSION] |= _categories(metagraph.event_categories, graph.event_categories, events.sources)
+    arrays.edges[IN_SESSION] |= _categories(metagraph.event_categories, graph.features.event_categories, events.sources)
 
 
 def _numbers(graph: BehaviourGraph, of_edges: Callable[[np.ndarray], np.ndarray]) -> Features:
     """`of_edges` turns a value per event into one per edge."""
-    if not graph.event_values:
+    if not graph.features.event_values:
         return {}
-    scaled = [of_edges(values.scaled) for values in graph.event_values.values()]
-    relative = [of_edges(values.relative) for values in graph.event_values.values()]
+    scaled = [of_edges(values.scaled) for values in graph.features.event_values.values()]
+    relative = [of_edges(values.relative) for values in graph.features.event_values.values()]
     return {"scaled": np.stack(scaled, axis=1), "relative": np.stack(relative, axis=1)}
 
 

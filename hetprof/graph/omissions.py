@@ -27,11 +27,10 @@ def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
         lacking["timestamp"] = has_none(~np.isnat(log.session_time), log.user_sessions)
     if len(reference.log.locations):
         lacking["location_id"] = has_none(log.session_location >= 0, log.user_sessions)
-    for name, feature in log.event_features.items():
-        known = feature.is_known if feature.kind == "number" else graph.event_categories[name] >= 0
-        lacking[name] = has_none(known, log.user_events)
+    for name, has_value in graph.features.has_event_feature.items():
+        lacking[name] = active & ~has_value
     if log.user_features:
-        lacking[USER_FEATURES] = ~graph.has_user_feature
+        lacking[USER_FEATURES] = ~graph.features.has_user_feature
     graph.derived["omissions"] = lacking
     return lacking
 

@@ -198,7 +198,7 @@ def _event_features(histories: Histories) -> Columns:
     graph, reference = histories.graph, histories.graph.reference
     by_user = histories.user_events
     types = len(reference.log.event_types)
-    for name, values in graph.event_values.items():
+    for name, values in graph.features.event_values.items():
         raw, scaled, relative = (own[histories.events] for own in values)
         yield from _spread_of(name, by_user, scaled)
         yield from _spread_of(f"relative {name}", by_user, relative)
@@ -218,17 +218,17 @@ def _event_features(histories: Histories) -> Columns:
         for event_type in range(types if 1 < types <= _COMMONEST_VALUES else 0):
             chosen = (graph.event_types[histories.events] == event_type) & ~np.isnan(scaled)
             yield f"{name} mean of event type {event_type}", by_user.where(chosen).mean(scaled[chosen])
-    for name, codes in graph.event_categories.items():
-        known = reference.event_categories[name]
+    for name, codes in graph.features.event_categories.items():
+        known = reference.features.event_categories[name]
         yield f"{name} share", by_user.shares(*_columns_of(reference, ("event", name), known, codes[histories.events]))
 
 
 def _user_features(histories: Histories) -> Columns:
     reference = histories.graph.reference
-    for name, values in histories.graph.user_features.items():
+    for name, values in histories.graph.features.of_users.items():
         if values.dtype.kind == "f":
             yield f"user {name}", values[histories.users]
         else:
             codes = values[histories.users]
-            columns, width = _columns_of(reference, ("user", name), reference.user_features[name], codes)
+            columns, width = _columns_of(reference, ("user", name), reference.features.of_users[name], codes)
             yield f"user {name} is", np.where(codes[:, None] < 0, np.nan, columns[:, None] == np.arange(width))

@@ -31,7 +31,7 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
     `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
     """
     user = int(find(as_ids(pa.array([user_id]), "user"), graph.log.user_ids)[0])
-    if user < 0 or not (graph.event_counts[user] or graph.has_user_feature[user]):
+    if user < 0 or not (graph.event_counts[user] or graph.features.has_user_feature[user]):
         raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
     history = History(graph, user)
     measure = _Effects(predictor, history)
@@ -64,7 +64,7 @@ def name_evidence(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, s
         return "event feature", kind.removeprefix(EVENT_FEATURE), ""
     if kind.startswith(USER_FEATURE):
         name = kind.removeprefix(USER_FEATURE)
-        value, names = graph.user_features[name][number], graph.reference.log.user_features[name].names
+        value, names = graph.features.of_users[name][number], graph.reference.log.user_features[name].names
         return "user feature", name, f"{value:.6g}" if names is None else names[value].as_py() if value >= 0 else ""
     if kind == f"@{PLACE}":
         return PLACE, graph.log.locations["location_id"][number].as_py(), ""

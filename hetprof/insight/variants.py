@@ -35,7 +35,7 @@ class History:
         keys = [(unit, np.unique(self.graph.unit_keys(unit, self.sessions))) for unit in (*CLOCKS, PLACE)]
         units = [(f"@{unit}", own[own >= 0]) for unit, own in keys]
         features = [EVENT_FEATURE + name for name in self.graph.log.event_features]
-        features += [USER_FEATURE + name for name in self.graph.user_features]
+        features += [USER_FEATURE + name for name in self.graph.features.of_users]
         return [(ITEM, self.items), *tokens, *units, *((kind, np.array([self.user])) for kind in features)]
 
     def without(self, removals: Sequence[Removal], draw: int = 0) -> BehaviourGraph:
@@ -84,7 +84,7 @@ class History:
         for name, feature in copied.event_features.items():
             event_features[name] = feature.blanked((kinds == EVENT_FEATURE + name)[copy_of_event])
         user_features = {}
-        for name, values in self.graph.user_features.items():
+        for name, values in self.graph.features.of_users.items():
             known = reference.user_features[name]
             own = np.where(kinds == USER_FEATURE + name, _typical(known), values[self.user])
             user_features[name] = Feature(own.astype(values.dtype), known.names)

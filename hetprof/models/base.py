@@ -69,8 +69,12 @@ class Model(ABC):
 
     def informed_by_summary(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """For a model that reads users' summaries: whether there is a known item, a time, a value or a feature."""
-        informed = graph.has_known_item[users] | graph.has_user_feature[users] | graph.has_event_feature[users]
-        return informed | (graph.timed_sessions.degrees[users] > 0) & (len(graph.reference.timed_sessions.sources) > 0)
+        informed = graph.has_known_item[users] | graph.features.has_user_feature[users]
+        for has_value in graph.features.has_event_feature.values():
+            informed |= has_value[users]
+        if len(graph.reference.timed_sessions.sources):
+            informed |= graph.timed_sessions.degrees[users] > 0
+        return informed
 
     def describe(self) -> str:
         """What the model chose for itself, in a sentence or two."""

@@ -10,7 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model, register
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import basic_views, fit_views, side_by_side
+from hetprof.models.view_matrices import basic_views, fit_views, side_by_side
 from hetprof.storage import State
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels, Target

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut
-from hetprof.models.views import ViewModel
+from hetprof.models.view_matrices import ViewModel
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels
 

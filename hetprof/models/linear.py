@@ -3,7 +3,8 @@
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.views import View, ViewModel, chunks
+from hetprof.models.view_matrices import ViewModel, chunks
+from hetprof.models.views import View
 from hetprof.storage import State
 
 

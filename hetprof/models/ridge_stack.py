@@ -12,7 +12,7 @@ from hetprof.graph.relation import Relation
 from hetprof.models.base import register
 from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.linear import LinearModel
-from hetprof.models.views import basic_views, extra_views, fit_views, side_by_side
+from hetprof.models.view_matrices import basic_views, extra_views, fit_views, side_by_side
 from hetprof.nn.primitives import neighbour_sum
 from hetprof.training.calibration import Rescaling
 from hetprof.training.loop import Job

@@ -8,7 +8,7 @@ import numpy as np
 
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.views import affordable_users, basic_views, fit_views, side_by_side
+from hetprof.models.view_matrices import affordable_users, basic_views, fit_views, side_by_side
 from hetprof.training import splits
 from hetprof.training.loop import Job
 from hetprof.training.targets import MIN_LABELS, Labels

@@ -8,24 +8,17 @@ import scipy.sparse as sp
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
-from hetprof.graph.catalog import TITLE
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
 from hetprof.graph.summary_ranks import summary_knots, summary_ranks
-from hetprof.models.base import Model
 from hetprof.storage import State
-from hetprof.training.loop import Job
-from hetprof.training.targets import Labels
 
 MAX_ITEMS = 2_000
 """A user's strongest items that count."""
 MAX_FEATURES = 300_000
 """Per view."""
-MAX_ENTRIES = 40_000_000
-"""Of a training matrix, about. Larger data is sampled."""
 _WEIGHTS = {"context": 0.3, "event": 0.5, "user": 0.5, "values": 0.5, "summary": 0.5}
-_VALUED_FIELDS = 4
-_HOUR_OF_WEEK = "hour_of_week"
+HOUR_OF_WEEK = "hour_of_week"
 
 Bag = tuple[Relation, np.ndarray]
 """feature -> user with counts, and each feature's key, which is the same in any request."""
@@ -101,10 +94,10 @@ class View:
             keys = _context_keys(graph, self.source, sessions.sources)
             return _counted(sessions.renumber(keys, 0))
         if self.kind == "event":
-            events = Relation(graph.log.user_events, graph.event_categories[self.source], 0).select(users)
+            events = Relation(graph.log.user_events, graph.features.event_categories[self.source], 0).select(users)
             return _counted(events.renumber(events.sources, 0))
         if self.kind == "user":
-            return _counted(Relation.of_choices(graph.user_features[self.source][users], 0))
+            return _counted(Relation.of_choices(graph.features.of_users[self.source][users], 0))
         if self.kind == "values":
             return self._values(graph, users)
         if self.kind == "moments":
@@ -134,7 +127,9 @@ class View:
     def _values(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
         """The mean for each token, drawn towards 0 where it rests on few items."""
         if ("pair means", self.number) not in graph.derived:
-            graph.derived["pair means", self.number] = graph.pair_means(graph.event_values[self.number].relative)
+            graph.derived["pair means", self.number] = graph.pair_means(
+                graph.features.event_values[self.number].relative
+            )
         items = replace(graph.user_items, weights=graph.derived["pair means", self.number]).select(users)
         tokens = graph.items.fields[self.source].of(items.sources)
         of_users, keys = Relation(tokens.offsets[items.offsets], tokens.sources, 0).compacted()
@@ -153,91 +148,8 @@ class View:
         return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf, "number": self.number}
 
 
-def basic_views(graph: BehaviourGraph) -> list[View]:
-    """Items, words, attributes, time units, places, features and totals: what one would give a logistic regression."""
-    kinds = ["tokens", "typed"] if len(graph.log.event_types) > 1 else ["tokens"]
-    units = [unit for unit in ("hour", "weekday", "week") if graph.supports(unit)]
-    units += [_HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
-    views = [View(kind, name) for kind in kinds for name in graph.items.fields]
-    views += [View("context", unit) for unit in units]
-    views += [View("event", name) for name in graph.event_categories]
-    views += [View("user", name) for name, feature in graph.log.user_features.items() if feature.kind == "category"]
-    return [*views, View("summary", "summary")]
-
-
-def extra_views(graph: BehaviourGraph) -> list[View]:
-    views = [View("phrases", TITLE)] if TITLE in graph.items.fields else []
-    # Where a "user" is a visit or two, one person's visits show as the same interest at the same time.
-    if graph.supports("hour") and len(graph.log.session_time) < 3 * graph.num_users:
-        views += [View("moments", name) for name in list(graph.items.fields)[1:]]
-    valued = [name for name in graph.items.fields if name != TITLE][:_VALUED_FIELDS]
-    return views + [View("values", name, number=number) for number in graph.event_values for name in valued]
-
-
-def fit_views(
-    views: list[View], graph: BehaviourGraph, learners: np.ndarray, job: Job, others_too: bool = False
-) -> tuple[list[View], list[sp.csr_array]]:
-    """Fitted views that have features, and the learners' rows. Other users help to tell rare from common.
-
-    With `others_too`, the rows of a sample of those follow.
-    """
-    others = np.setdiff1d(np.arange(graph.num_users), learners)
-    population = np.concatenate([learners, others[_affordable(graph, others, job.seed, MAX_ENTRIES // 4)]])
-    known = job.shared.setdefault(("views", learners.tobytes()), {})
-    fitted, matrices = [], []
-    for view in views:
-        key = (view.kind, view.source, view.number)
-        if key not in known:
-            known[key] = view.fit(graph, population, len(learners))
-        own, rows = known[key]
-        if rows.shape[1]:
-            fitted.append(own)
-            matrices.append(rows if others_too else rows[: len(learners)])
-    return fitted, matrices
-
-
-class ViewModel(Model):
-    """A model that holds its users' views in memory, and so on very large data learns from a sample of the users."""
-
-    _sample_size: int | None = None
-
-    def affordable(self, graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
-        """The validation users, and as many of the others as fit in a matrix."""
-        kept = labels.held_out.copy()
-        kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
-        self._sample_size = None if kept.all() else int(kept.sum())
-        return labels[kept]
-
-    def describe(self) -> str:
-        return f"{self.name} learned from a sample of {self._sample_size:,} users." if self._sample_size else ""
-
-
-def affordable_users(graph: BehaviourGraph, users: np.ndarray, seed: int) -> np.ndarray:
-    return users[_affordable(graph, users, seed, MAX_ENTRIES)]
-
-
-def _affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int) -> np.ndarray:
-    """Positions in `users`: all of them, or as large a sample as fits in a matrix."""
-    order = np.random.default_rng(seed).permutation(len(users))
-    return np.sort(order[np.cumsum(_entries(graph, users[order])) <= entries])
-
-
-def chunks(graph: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
-    return np.split(users, np.flatnonzero(np.diff(np.cumsum(_entries(graph, users)) // (MAX_ENTRIES // 8))) + 1)
-
-
-def _entries(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-    per_item = sum(len(field.tokens.sources) / field.tokens.num_targets for field in graph.items.fields.values())
-    return np.minimum(graph.user_items.degrees[users], MAX_ITEMS) * per_item + 100
-
-
-def side_by_side(views: list[View], matrices: list[sp.csr_array], height: int) -> sp.csr_array:
-    weighted = [matrix * np.float32(view.weight) for view, matrix in zip(views, matrices, strict=True)]
-    return sp.hstack([*weighted, sp.csr_array((height, 1), dtype=np.float32)], format="csr")
-
-
 def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.ndarray:
-    if unit == _HOUR_OF_WEEK:
+    if unit == HOUR_OF_WEEK:
         return graph.unit_keys("weekday", sessions) * 8 + graph.unit_keys("hour", sessions) // 3
     keys = graph.unit_keys(unit, sessions)
     return np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys

@@ -9,13 +9,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.storage import State
+from hetprof.tables.clocks import NO_TIME, SECOND
+from hetprof.tables.dates import order_of, parse_text
 from hetprof.tables.numbers import looks_numeric
 from hetprof.tables.schema import Kind
 from hetprof.tables.table import Table
-from hetprof.tables.values import TEXT, Coded, concatenate, is_placeholder, lower_case, mask
+from hetprof.tables.values import TEXT, Coded, as_text, concatenate, is_placeholder, lower_case, mask
 
 _NAMES_A_CODE = re.compile(r"(^|[\W_])(id|code|zip|postcode|zipcode)$", re.IGNORECASE)
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]|$)"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATES = [
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/.]\d\d?[-/.]\d{4}",
+    r"\d\d?/\d\d?/\d\d",  # with dots or hyphens, this may be a version or a code
+    rf"\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?",
+    rf"{_MONTH} \d\d?,? \d{{4}}",
+]
 _LARGEST = 1e30
 """Larger numbers would overflow when they are summed in 32 bits."""
 
@@ -87,8 +96,8 @@ def read_feature(table: Table, column: str, kind: Kind) -> Feature:
         coded = concatenate([Coded(pa.array(names, TEXT), coded.codes)])
         return Feature(coded.codes, coded.values)
     numbers, unreadable = table.numbers(column)
-    if unreadable.any() and _are_dates((coded := table.codes(column)).values):
-        return Feature(coded.spread(_days(coded.values), np.nan))
+    if unreadable.any() and _are_dates(table.codes(column).values):
+        return Feature(_days(table, column))
     unreadable |= np.abs(numbers) > _LARGEST
     advice = f"Write it without units, or read it as categories with {column}:category."
     table.reject(unreadable, f"kept without their {column}, which is not a number", advice)
@@ -96,11 +105,20 @@ def read_feature(table: Table, column: str, kind: Kind) -> Feature:
 
 
 def _are_dates(text: pa.Array) -> bool:
+    """But for placeholders and a few stray words."""
     filled = text.filter(~is_placeholder(text))
-    return len(filled) > 0 and bool(mask(pc.match_substring_regex(filled, _ISO_DATE)).all())
+    fits = mask(pc.match_substring_regex(filled, f"(?i)^({'|'.join(_DATES)})([T ,]|$)"))
+    return len(filled) > 0 and fits.mean() > 2 / 3
 
 
-def _days(text: pa.Array) -> np.ndarray:
+def _days(table: Table, column: str) -> np.ndarray:
     """Since 1970."""
-    dates = pc.strptime(pc.utf8_slice_codeunits(text, 0, 10), "%Y-%m-%d", "s", error_is_null=True)
-    return dates.cast(pa.int64()).to_numpy(zero_copy_only=False).astype(np.float32) / 86_400
+    days, unreadable = [], []
+    for cells, where in table.stored(column):
+        coded = Coded.of(cells)
+        text = as_text(coded.values)
+        clock = parse_text(text, order_of(table.schema.time_format or "") or None, where).clock
+        days.append(coded.spread(np.where(clock == NO_TIME, np.nan, clock // (86_400 * SECOND)), np.nan))
+        unreadable.append(coded.spread((clock == NO_TIME) & mask(text.is_valid()) & ~is_placeholder(text), False))
+    table.reject(np.concatenate(unreadable), f"kept without their {column}, which is not a date")
+    return np.concatenate(days).astype(np.float32)

@@ -11,7 +11,8 @@ from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.clocks import NO_TIME
 from hetprof.tables.columns import REQUIRED
-from hetprof.tables.events import OFFSET, Events, read_events
+from hetprof.tables.event_rows import read_events
+from hetprof.tables.events import OFFSET, Events
 from hetprof.tables.features import Feature
 from hetprof.tables.join import join, time_zones, until_as_of
 from hetprof.tables.log import Log

@@ -25,7 +25,7 @@ def is_numeric(cells: pa.Array | pa.ChunkedArray) -> bool:
 
 def looks_numeric(text: pa.Array) -> bool:
     """Whether these distinct values are numbers, but for placeholders and a few stray words."""
-    text = composed(text.filter(~is_placeholder(text)).drop_null())
+    text = _with_leading_minus(composed(text.filter(~is_placeholder(text)).drop_null()))
     fits = [mask(pc.match_substring_regex(text, style)) for style in _STYLES.values()]
     return len(text) > 0 and np.logical_or(*fits).mean() > 2 / 3
 
@@ -33,11 +33,16 @@ def looks_numeric(text: pa.Array) -> bool:
 def as_numbers(cells: pa.Array, decimal: str | None, where: str) -> np.ndarray:
     """float64, NaN for what is not a finite number. `decimal` settles a column that fits both styles."""
     if not is_numeric(cells):
-        cells = _plain_spelling(composed(as_text(cells)), decimal, where)
+        cells = _plain_spelling(_with_leading_minus(composed(as_text(cells))), decimal, where)
     elif cells.type != pa.float64():
         cells = cells.cast(pa.string())  # so that 0.1 in 32 bits is 0.1
     numbers = np.asarray(cells.cast(pa.float64()))
     return np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _with_leading_minus(text: pa.Array) -> pa.Array:
+    """Accounts write a refund as (12.50) or 12.50-."""
+    return pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
 
 
 def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array:

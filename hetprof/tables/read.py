@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.tables.descriptions import attribute_kinds
-from hetprof.tables.events import read_events
+from hetprof.tables.event_rows import read_events
 from hetprof.tables.features import feature_kinds
 from hetprof.tables.join import check_join, join, until_as_of
 from hetprof.tables.labels import UsersTable, labels_frame, labels_of

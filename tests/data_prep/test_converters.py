@@ -3,6 +3,7 @@
 import runpy
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from hetprof.tables import read_tables
@@ -18,7 +19,7 @@ def convert(tmp_path, monkeypatch):
             (tmp_path / name).write_text(text, encoding)
         monkeypatch.setattr("sys.argv", [script, str(tmp_path), str(tmp_path / "out")])
         runpy.run_path(str(SCRIPTS / script), run_name="__main__")
-        return read_tables(**{path.stem: path for path in (tmp_path / "out").iterdir()})
+        return read_tables(**{path.stem: path for path in (tmp_path / "out").iterdir() if "-" not in path.stem})
 
     return run
 
@@ -122,3 +123,35 @@ def test_a_missing_file_is_named(convert, capsys):
     with pytest.raises(SystemExit, match="2"):
         convert("movielens_1m.py", {})
     assert "users.dat" in capsys.readouterr().err
+
+
+def test_mibici(convert, tmp_path, capsys):
+    header = "Viaje_Id,Usuario_Id,Genero,Año_de_nacimiento,Inicio_del_viaje,Fin_del_viaje,Origen_Id,Destino_Id\n"
+    stations = "id,name,obcn,location,latitude,longitude,status\n2,Héroes,G-1,CENTRO,20.6,-103.3,IN_SERVICE\n"
+    (tmp_path / "nomenclatura_2016_07.csv").write_text(stations, "latin-1")
+    files = {
+        "2015_12.csv": header + "1,9,M,1900.0,2015-12-01 08:00:00,2015-12-01 08:05:00,2,2\n",
+        "2016_04.csv": header + "2,7,F,1990.0,2016-04-02 09:00:00,2016-04-02 09:07:30,2,2\n"
+        "3,8,M,1970.0,2016-04-03 09:00:00,2016-04-03 09:10:00,2,2\n",
+        "2016_07.csv": header + "4,7,F,1990.0,2016-07-02 09:00:00,2016-07-02 09:05:00,2,2\n",
+    }
+    tables = convert("mibici.py", files)
+    assert sessions(tables.log)["7"] == [("2016-04-02T09:00:00", "2", ["2"])]
+    expected = {"gender": {"7": "female", "8": "male"}, "age": {"7": "25-29", "8": "40+"}}
+    assert labels(tables.labels) == expected | {"churn": {"7": "stayed", "8": "left"}}
+    assert tables.log.items["title"].to_pylist() == ["Héroes"]
+    assert pd.read_parquet(tmp_path / "out" / "events.parquet").duration_min.tolist() == [5, 7.5, 10]
+    assert capsys.readouterr().out.endswith("--event-feature=duration_min\n")
+
+
+def test_online_retail(convert, tmp_path):
+    rows = """InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country
+1,85A,RED MUG,6,2011-01-05 08:26:00,2.5,17.0,UK
+C2,85A,RED MUG,-2,2011-01-06 09:00:00,2.5,18.0,UK
+3,85A,RED MUG,1,2011-02-01 10:00:00,2.5,,UK
+4,85A,RED MUG,200,2011-12-01 10:00:00,2.5,17.0,UK
+"""
+    tables = convert("online_retail.py", {"Online Retail.csv": rows})
+    assert labels(tables.labels) == {"churn": {"17": "no", "18": "yes"}, "spend": {"17": "400 to 1000"}}
+    amounts = [pd.read_parquet(tmp_path / "out" / f"{name}.parquet").amount for name in ("events", "later-events")]
+    assert [own.tolist() for own in amounts] == [[15, -5], [500]]

@@ -10,7 +10,8 @@ from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary import Histories, summary_of
-from hetprof.models.views import View, basic_views, chunks, fit_views, side_by_side
+from hetprof.models.view_matrices import basic_views, chunks, fit_views, side_by_side
+from hetprof.models.views import View
 from hetprof.storage import State
 from hetprof.training.loop import Job
 
@@ -73,7 +74,7 @@ class Aggregates:
         """Of a user's events or sessions; and for each number on events, its mean with each of the commonest things."""
         graph = histories.graph
         yield np.empty((len(histories.users), 0))
-        valued_kinds = len(graph.event_values) * sum(
+        valued_kinds = len(graph.features.event_values) * sum(
             kind.startswith(("item", "event")) and len(own) > 0 for kind, own in self.common.items()
         )
         for kind, things, events in _things(histories):
@@ -88,7 +89,7 @@ class Aggregates:
             yield things.matrix().toarray() / np.where(totals, totals, np.nan)[:, None]
             if events is None:
                 continue
-            for values in graph.event_values.values():
+            for values in graph.features.event_values.values():
                 scaled = values.scaled[events[chosen]]
                 known = things.keep(~np.isnan(scaled))
                 sums = replace(known, weights=scaled[~np.isnan(scaled)]).matrix().toarray()
@@ -113,7 +114,7 @@ def _things(histories: Histories) -> Iterator[tuple[str, Relation, np.ndarray | 
             tokens = field.of(graph.log.event_item[histories.events])
             of_users = Relation(tokens.offsets[by_user], tokens.sources, len(field.names))
             yield f"item {name}", of_users, histories.events[tokens.targets]
-    for name, codes in graph.event_categories.items():
+    for name, codes in graph.features.event_categories.items():
         own = codes[histories.events]
         size = len(reference.log.event_features[name].names or ())
         yield f"event {name}", Relation(by_user, own, size).renumber(own, size), histories.events[own >= 0]

@@ -29,7 +29,7 @@ def lightgbm() -> Any:
         import lightgbm
     except OSError as error:
         raise InputError(
-            f"LightGBM needs OpenMP's library: run `brew install libomp` on a Mac, or install libgomp1 on Linux. {error}"
+            f"LightGBM needs OpenMP: run `brew install libomp` on a Mac, or install libgomp1 on Linux. {error}"
         ) from None
     return lightgbm
 

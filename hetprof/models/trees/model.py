@@ -9,7 +9,7 @@ from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.trees.aggregates import Aggregates
 from hetprof.models.trees.boosting import Setup
 from hetprof.models.trees.heads import Head, fit_head, restore_head
-from hetprof.models.views import chunks
+from hetprof.models.view_matrices import chunks
 from hetprof.storage import State
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels

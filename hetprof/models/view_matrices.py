@@ -1,0 +1,99 @@
+"""Which views a graph has, and their matrices for as many users as fit in memory."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.calendar import PLACE
+from hetprof.graph.catalog import TITLE
+from hetprof.models.base import Model
+from hetprof.models.views import HOUR_OF_WEEK, MAX_ITEMS, View
+from hetprof.training.loop import Job
+from hetprof.training.targets import Labels
+
+MAX_ENTRIES = 40_000_000
+"""Of a training matrix, about. Larger data is sampled."""
+_VALUED_FIELDS = 4
+
+
+def basic_views(graph: BehaviourGraph) -> list[View]:
+    """Items, words, attributes, time units, places, features and totals: what one would give a logistic regression."""
+    kinds = ["tokens", "typed"] if len(graph.log.event_types) > 1 else ["tokens"]
+    units = [unit for unit in ("hour", "weekday", "week") if graph.supports(unit)]
+    units += [HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
+    views = [View(kind, name) for kind in kinds for name in graph.items.fields]
+    views += [View("context", unit) for unit in units]
+    views += [View("event", name) for name in graph.features.event_categories]
+    views += [View("user", name) for name, feature in graph.log.user_features.items() if feature.kind == "category"]
+    return [*views, View("summary", "summary")]
+
+
+def extra_views(graph: BehaviourGraph) -> list[View]:
+    views = [View("phrases", TITLE)] if TITLE in graph.items.fields else []
+    # Where a "user" is a visit or two, one person's visits show as the same interest at the same time.
+    if graph.supports("hour") and len(graph.log.session_time) < 3 * graph.num_users:
+        views += [View("moments", name) for name in list(graph.items.fields)[1:]]
+    valued = [name for name in graph.items.fields if name != TITLE][:_VALUED_FIELDS]
+    return views + [View("values", name, number=number) for number in graph.features.event_values for name in valued]
+
+
+def fit_views(
+    views: list[View], graph: BehaviourGraph, learners: np.ndarray, job: Job, others_too: bool = False
+) -> tuple[list[View], list[sp.csr_array]]:
+    """Fitted views that have features, and the learners' rows. Other users help to tell rare from common.
+
+    With `others_too`, the rows of a sample of those follow.
+    """
+    others = np.setdiff1d(np.arange(graph.num_users), learners)
+    population = np.concatenate([learners, others[_affordable(graph, others, job.seed, MAX_ENTRIES // 4)]])
+    known = job.shared.setdefault(("views", learners.tobytes()), {})
+    fitted, matrices = [], []
+    for view in views:
+        key = (view.kind, view.source, view.number)
+        if key not in known:
+            known[key] = view.fit(graph, population, len(learners))
+        own, rows = known[key]
+        if rows.shape[1]:
+            fitted.append(own)
+            matrices.append(rows if others_too else rows[: len(learners)])
+    return fitted, matrices
+
+
+class ViewModel(Model):
+    """A model that holds its users' views in memory, and so on very large data learns from a sample of the users."""
+
+    _sample_size: int | None = None
+
+    def affordable(self, graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
+        """The validation users, and as many of the others as fit in a matrix."""
+        kept = labels.held_out.copy()
+        kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
+        self._sample_size = None if kept.all() else int(kept.sum())
+        return labels[kept]
+
+    def describe(self) -> str:
+        return f"{self.name} learned from a sample of {self._sample_size:,} users." if self._sample_size else ""
+
+
+def affordable_users(graph: BehaviourGraph, users: np.ndarray, seed: int) -> np.ndarray:
+    return users[_affordable(graph, users, seed, MAX_ENTRIES)]
+
+
+def _affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: int) -> np.ndarray:
+    """Positions in `users`: all of them, or as large a sample as fits in a matrix."""
+    order = np.random.default_rng(seed).permutation(len(users))
+    return np.sort(order[np.cumsum(_entries(graph, users[order])) <= entries])
+
+
+def chunks(graph: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
+    return np.split(users, np.flatnonzero(np.diff(np.cumsum(_entries(graph, users)) // (MAX_ENTRIES // 8))) + 1)
+
+
+def _entries(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    per_item = sum(len(field.tokens.sources) / field.tokens.num_targets for field in graph.items.fields.values())
+    return np.minimum(graph.user_items.degrees[users], MAX_ITEMS) * per_item + 100
+
+
+def side_by_side(views: list[View], matrices: list[sp.csr_array], height: int) -> sp.csr_array:
+    weighted = [matrix * np.float32(view.weight) for view, matrix in zip(views, matrices, strict=True)]
+    return sp.hstack([*weighted, sp.csr_array((height, 1), dtype=np.float32)], format="csr")
