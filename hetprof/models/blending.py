@@ -10,6 +10,7 @@ _CROSS_VALIDATED_SPREAD, _VALIDATED_SPREAD = 0.5, 0.15
 _NETWORKS_START = 0.15
 """The networks' share before any evidence."""
 _MIN_SHARE = 0.05
+_STANDARD_ERRORS = 2
 
 
 def member_weights(
@@ -42,4 +43,17 @@ def member_weights(
     influence = weights * np.sqrt(np.square(evidence[:, validates]).sum((1, 2)))
     if not influence.any():
         return np.eye(len(evidence))[0]
-    return weights * (influence >= _MIN_SHARE * influence.sum())
+    weights *= influence >= _MIN_SHARE * influence.sum()
+    if count and target.is_skewed:
+        weights[cross_validated] = _unless_luck(target, evidence[cross_validated], values, weights[cross_validated])
+    return weights
+
+
+def _unless_luck(target: Target, evidence: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The blend, with weights that sum to 1; or the best member alone, if a few large users account for the gain."""
+    weights = weights / weights.sum()
+    alone = np.stack([target.losses(target.prior + own, values) for own in evidence])
+    best = alone.mean(1).argmin()
+    gains = alone[best] - target.losses(target.prior + np.tensordot(weights, evidence, 1), values)
+    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
+    return weights if is_clear else np.eye(len(weights))[best]
