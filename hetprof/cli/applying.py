@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from hetprof.cli import options as o
-from hetprof.cli import process
 from hetprof.errors import InputError
 from hetprof.messages import logger
 
@@ -155,7 +154,6 @@ def report(
     import hetprof
     from hetprof.cli import folders, outputs
 
-    process.keep_matplotlib_out_of_home()
     run = folders.run_folder(run)
     if out:
         outputs.check_outside_stores(out)

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from hetprof.cli import options as o
-from hetprof.cli import process
 from hetprof.errors import InputError
 from hetprof.files import as_path
 from hetprof.messages import logger
@@ -28,7 +27,6 @@ def demo(
     from hetprof.cli import folders
     from hetprof.tables import write_table
 
-    process.keep_matplotlib_out_of_home()
     out = as_path(out)
     example = out / "example-data"
     if out.is_file() or (out.exists() and any(out.iterdir()) and not (example / storage.MANIFEST).exists()):
