@@ -22,7 +22,7 @@ from hetprof.prepared import active_labels
 from hetprof.tables import Schema
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.table import Table
-from hetprof.training.metrics import RIVALS
+from hetprof.training.verdicts import RIVALS
 
 TABLES = ("events", "users", "items", "locations", "links")
 

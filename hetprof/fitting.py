@@ -2,76 +2,83 @@
 
 import platform
 import zlib
-from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from hetprof.assessing import assess, cross_validate
 from hetprof.errors import InputError
+from hetprof.experiment import FOLDS, Experiment
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.leaks import check_for_leaks
+from hetprof.graph.names import find
 from hetprof.messages import logger
 from hetprof.models import HeldOut, Model, NeuralModel, get_model
 from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.predictor import Predictor
-from hetprof.models.unfamiliar import UnfamiliarGaps
-from hetprof.prepared import Dataset, active_labels
-from hetprof.run import Recipe, Run
-from hetprof.training import distributed, splits
+from hetprof.prepared import Dataset
+from hetprof.recipe import Recipe
+from hetprof.run import Run
+from hetprof.training import distributed
+from hetprof.training.assessment import VALIDATION, Assessment
 from hetprof.training.checkpoints import Checkpoints
 from hetprof.training.loop import Job
-from hetprof.training.metrics import BASELINES, score_table
+from hetprof.training.metrics import BASELINES, class_table, score_table
 from hetprof.training.settings import Settings
-from hetprof.training.targets import Labels, Targets, choose
+from hetprof.training.splits import Cohort
+from hetprof.training.targets import Labels, Targets
 
 _LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "lightgbm", "gensim", "duckdb")
 
 
 def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
-    if data.labels.columns.empty and not recipe.targets:
+    if data.labels.columns.empty and not (recipe.targets or recipe.group or recipe.split or recipe.test_from):
         return _fit_without_labels(recipe, data, checkpoint_folder)
-    graph, settings = data.behaviour, recipe.model_settings()
-    users, labels = chosen_labels(data, recipe.targets)
-    test = splits.is_test(labels.index, recipe.seed, recipe.test_size)
-    targets = Targets.infer(recipe.targets, labels[~test])
-    learning = splits.learning_labels(targets, users[~test], labels[~test], recipe.seed, settings.validation_size)
-    model = get_model(recipe.model)(settings, targets)
-    model.check(graph)
-    job = _job(recipe, graph, learning, checkpoint_folder)
+    experiment = Experiment.of(recipe, data)
+    reference, targets, testers = experiment.reference, experiment.targets, experiment.testers
+    settings = recipe.model_settings()
+    get_model(recipe.model)(settings, targets).check(reference)
+    learning = experiment.learners.learning(targets, recipe.seed, settings.validation_size)
+    job = _job(recipe, reference, learning, checkpoint_folder)
+    scoring = (
+        f"scoring it by {FOLDS}-fold cross-validation" if experiment.cross_validates else f"testing on {len(testers):,}"
+    )
     logger.info(
         f"Fitting {recipe.model} on {job.device} with {len(learning.users):,} labelled users "
-        f"({learning.held_out.sum():,} of them validate), and testing on {test.sum():,}."
+        f"({learning.held_out.sum():,} of them validate), and {scoring}."
     )
-    testing = Labels(users[test], encode_labels(targets, labels[test]), test[test])
-    split, held_out = ("test", testing) if np.isfinite(testing.values).any() else ("validation", learning.validation)
-    predictors, scores = {}, {}
-    predictors[model.name], scores[model.name] = train(model, graph, learning, job, recipe.balanced)
-    for name in BASELINES:
-        if name not in predictors:
-            predictors[name], scores[name] = _train_baseline(name, model, graph, learning, job, recipe.balanced, split)
-    model.fitted_members = {}
-    if split == "test":
-        for name, predictor in predictors.items():
-            scores[name] = distributed.sharded(partial(predictor.scores, graph), held_out.users)
+    is_tested = bool(np.isfinite(targets.encode(testers.labels)).any())
+    shows_validation = not is_tested and not experiment.cross_validates
+    trained = _train_with_baselines(recipe, targets, reference, learning, job, shows_validation)
+    predictors = {name: own.predictor for name, own in trained.items()}
+
+    def train_fold(learners: Cohort) -> dict[str, Predictor]:
+        labels = learners.learning(targets, recipe.seed, settings.validation_size)
+        fitted = _train_with_baselines(recipe, targets, reference, labels, Job(recipe.seed, job.device), False)
+        return {name: own.predictor for name, own in fitted.items()}
+
+    if experiment.cross_validates:
+        logger.info("Cross-validating, since a test split would be too small to tell. --test-size keeps one instead.")
+        assessment = cross_validate(experiment, train_fold, FOLDS, recipe.seed)
+    elif is_tested:
+        assessment = assess(predictors, experiment.graph, testers)
+    else:
+        assessment = _on_validation_users(trained, reference, learning.validation)
     lines = [line for predictor in predictors.values() for line in predictor.model.describe().splitlines()]
-    notes = "\n".join(dict.fromkeys(lines))
-    run = Run(
+    return Run(
         recipe=recipe,
         data=data,
+        reference=reference,
         predictors=predictors,
-        learned_from=learning.users,
-        split=split,
-        held_out=held_out,
-        held_out_scores=scores,
-        metrics=pd.DataFrame(),
-        history=model.history,
-        notes=notes,
+        learned_from=find(reference.log.user_ids.take(learning.users), data.behaviour.log.user_ids),
+        assessment=assessment,
+        metrics=score_table(assessment.evaluations()),
+        class_metrics=class_table(assessment.evaluations()),
+        history=predictors[recipe.model].model.history,
+        notes="\n".join(dict.fromkeys(lines)),
         versions=_versions(),
     )
-    return replace(run, metrics=score_table(run.held_out_outcomes(), held_out.values))
 
 
 def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None) -> Run:
@@ -88,7 +95,7 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
             "column to prepare or to fit --users; or for embeddings alone, fit a graph model such as hgat."
         )
     model.check(graph)
-    nobody = Labels(np.zeros(0, int), np.zeros((0, 0)), np.zeros(0, bool))
+    nobody = Labels(np.zeros(0, int), np.zeros((0, 0)), np.zeros(0, bool), np.zeros(0, int))
     job = _job(recipe, graph, nobody, checkpoint_folder)
     logger.info(
         f"There are no labels, so {recipe.model} learns embeddings from behaviour alone, on {job.device}. "
@@ -98,12 +105,12 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
     return Run(
         recipe=recipe,
         data=data,
+        reference=graph,
         predictors={model.name: Predictor.without_targets(model)},
         learned_from=nobody.users,
-        split="validation",
-        held_out=nobody,
-        held_out_scores={},
-        metrics=pd.DataFrame({"target": [], "model": []}, dtype=str),
+        assessment=Assessment.of_nobody(),
+        metrics=score_table([]),
+        class_metrics=class_table([]),
         history=model.history,
         notes=model.describe(),
         versions=_versions(),
@@ -114,53 +121,46 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
 
 
+class Trained(NamedTuple):
+    predictor: Predictor
+    validation_scores: np.ndarray
+    """Uncalibrated, and from before the model learned those users' labels."""
+
+
 def train(
     model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool, held_out: HeldOut | None = None
-) -> tuple[Predictor, np.ndarray]:
-    """The calibrated model, and its scores for the validation users from before it learned their labels.
-
-    `held_out` is given for a model that is fitted already.
-    """
+) -> Trained:
+    """`held_out` is given for a model that is fitted already."""
     held_out = held_out or model.fit(graph, labels, job)
-    predictor = Predictor.calibrate(model, held_out, balanced, UnfamiliarGaps.among(graph, labels.users))
     model.finish(graph, labels, job)
-    return predictor, predictor.calibrated(held_out.validation.scores, graph, labels.validation.users)
+    return Trained(Predictor.calibrate(model, graph, labels, held_out, balanced, job), held_out.validation.scores)
 
 
-def _train_baseline(
-    name: str, model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool, split: str
-) -> tuple[Predictor, np.ndarray]:
-    kind = get_model(name)
-    # A baseline whose validation scores are shown must not learn from those users, unless the scores are out-of-fold.
-    settings = Settings.resolve(None, {"refit": split == "test" or issubclass(kind, CrossValidated)})
-    baseline, held_out = model.fitted_members.get(name, (None, None))
-    if not isinstance(baseline, CrossValidated) or baseline.settings.refit != settings.refit:
-        baseline, held_out = kind(settings, model.targets), None
-    return train(baseline, graph, labels, job, balanced and name != "majority", held_out)
+def _train_with_baselines(
+    recipe: Recipe, targets: Targets, graph: BehaviourGraph, labels: Labels, job: Job, shows_validation: bool
+) -> dict[str, Trained]:
+    model = get_model(recipe.model)(recipe.model_settings(), targets)
+    trained = {model.name: train(model, graph, labels, job, recipe.balanced)}
+    for name in BASELINES:
+        if name in trained:
+            continue
+        kind = get_model(name)
+        # A baseline whose validation scores are shown must not learn from those users, unless they are out-of-fold.
+        settings = Settings.resolve(None, {"refit": not shows_validation or issubclass(kind, CrossValidated)})
+        baseline, held_out = model.fitted_members.get(name, (None, None))
+        if not isinstance(baseline, CrossValidated) or baseline.settings.refit != settings.refit:
+            baseline, held_out = kind(settings, targets), None
+        trained[name] = train(baseline, graph, labels, job, recipe.balanced and name != "majority", held_out)
+    model.fitted_members = {}
+    return trained
 
 
-def chosen_labels(data: Dataset, targets: list[str] | None) -> tuple[np.ndarray, pd.DataFrame]:
-    """The users who have events, features or links, and a label for some target, with those labels."""
-    labels = data.labels[list(choose(targets, list(data.labels.columns)))].dropna(how="all")
-    users, active = active_labels(data.behaviour, labels)
-    if len(active) < len(labels):
-        logger.info(f"{len(labels) - len(active):,} labelled users have no events, and are left out.")
-    check_for_leaks(data.behaviour, users, active, data.schema)
-    return users, active
-
-
-def encode_labels(targets: Targets, labels: pd.DataFrame) -> np.ndarray:
-    """For scoring. A label that no training user has cannot be scored, and is counted."""
-    if not any(target.name in labels for target in targets):
-        raise InputError(f"The users table has none of the run's targets: {', '.join(t.name for t in targets)}.")
-    values = targets.encode(labels)
-    for target, column in zip(targets, values.T, strict=True):
-        if target.name in labels and len(lost := labels[target.name][np.isnan(column)].dropna()):
-            logger.warning(
-                f"{len(lost):,} held-out users are not scored for {target.name}: "
-                f"the model has never seen a label like {lost.iloc[0]!r}."
-            )
-    return values
+def _on_validation_users(trained: dict[str, Trained], graph: BehaviourGraph, labels: Labels) -> Assessment:
+    outcomes = {}
+    for name, (predictor, scores) in trained.items():
+        calibrated = predictor.calibrated(scores, graph, labels.users)
+        outcomes[name] = predictor.outcomes(calibrated, graph.event_counts[labels.users])
+    return Assessment(VALIDATION, labels.users, labels.values, labels.groups, np.zeros_like(labels.users), outcomes)
 
 
 def _job(recipe: Recipe, graph: BehaviourGraph, labels: Labels, checkpoint_folder: Path | None) -> Job:

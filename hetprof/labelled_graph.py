@@ -13,14 +13,13 @@ from hetprof.graph.backend import dgl
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import Metagraph
-from hetprof.training import splits
+from hetprof.training.splits import Cohort
 from hetprof.training.targets import Target, Targets, choose
 
 
 def labelled_graph(
     graph: BehaviourGraph,
-    users: np.ndarray,
-    labels: pd.DataFrame,
+    cohort: Cohort,
     chosen: Sequence[str] | None,
     reverse: bool,
     time_units: Sequence[str],
@@ -29,7 +28,7 @@ def labelled_graph(
     test_size: float,
     validation_size: float,
 ) -> Any:
-    """`users` are the numbers of the rows of `labels`. The graph shares its memory with the one that networks read."""
+    """The graph shares its memory with the one that networks read."""
     heterograph = to_heterograph(graph, Metagraph.of(graph, time_units)).local_var()
     if reverse:
         heterograph = dgl.AddReverse(copy_edata=True, sym_new_etype=True)(heterograph)
@@ -40,7 +39,8 @@ def labelled_graph(
         whole[torch.tensor(rows)] = torch.tensor(values, dtype=dtype)
         return whole
 
-    test = splits.is_test(labels.index, seed, test_size)
+    users, labels = cohort.users, cohort.labels
+    test = cohort.is_test(seed, test_size)
     chosen = [chosen] if isinstance(chosen, str) else chosen
     targets = _targets(chosen, labels[~test])
     heterograph.classes = {target.name: target.classes for target in targets if target.classes}
@@ -55,7 +55,7 @@ def labelled_graph(
     features["label"] = features[f"label_{targets[0].name}"]
 
     labelled = labels[[target.name for target in targets]].notna().any(axis=1).to_numpy()
-    learning = splits.learning_labels(targets, users[labelled & ~test], labels[labelled & ~test], seed, validation_size)
+    learning = cohort[labelled & ~test].learning(targets, seed, validation_size)
     masks = {"train": learning.training.users, "val": learning.validation.users, "test": users[labelled & test]}
     for name, members in masks.items():
         features[f"{name}_mask"] = for_all_users(members, True, False, torch.bool)

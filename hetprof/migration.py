@@ -1,6 +1,7 @@
 """What earlier formats stored, brought to the current one. Nothing else in the package knows of those formats."""
 
 import unicodedata
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -18,16 +19,49 @@ def current_run(state: State) -> State:
         state["data"] = _data_from_format_1(state["data"])
         for predictor in state["predictors"].values():
             _model_from_format_1(predictor["model"])
+            predictor["activity"] = []
             predictor["gaps"] = {"parts": [], "probe": np.zeros(0, int)}
             predictor["intervals"] = {
                 name: [{"margin": margin} for margin in margins] for name, margins in predictor["margins"].items()
             }
+        state["reference"] = None
+        state["assessment"] = _assessment_from_format_1(state)
     return state
+
+
+def _assessment_from_format_1(run: State) -> State:
+    users = run["held_out"]["users"]
+    return {
+        "split": run["split"],
+        "users": users,
+        "values": run["held_out"]["values"],
+        "groups": users,
+        "folds": np.zeros(len(users), int),
+        "outcomes": {
+            name: list(_outcomes_of_format_1(run["predictors"][name], scores))
+            for name, scores in run["held_out_scores"].items()
+        },
+    }
+
+
+def _outcomes_of_format_1(predictor: State, scores: np.ndarray) -> Iterator[State]:
+    for target in predictor["targets"]:
+        own, scores = np.split(scores, [len(target["prior"])], axis=1)
+        if target["classes"]:
+            leaning = predictor["powers"][target["name"]] * np.array(target["prior"])
+            odds = np.exp(own - own.max(1, keepdims=True))
+            yield {"predicted": (own - leaning).argmax(1), "spread": odds / odds.sum(1, keepdims=True)}
+        else:
+            ends = own + predictor["margins"][target["name"]]
+            scale, mean = target["scale"], target["mean"]
+            yield {"predicted": own[:, 0] * scale + mean, "spread": ends * scale + mean}
 
 
 def _model_from_format_1(model: State) -> None:
     if "item_dropout" in model["settings"]:  # HGAT and CalendarGNN
         model["settings"]["features"] = False
+    if "time_units" in model["settings"]:
+        model["settings"]["by_calendar"] = True
     for member in model["state"].get("members", []):
         _model_from_format_1(member)
 

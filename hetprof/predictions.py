@@ -8,25 +8,31 @@ import pandas as pd
 import pyarrow as pa
 
 from hetprof.tables.given_types import in_type
-from hetprof.training.metrics import Outcome
+from hetprof.training.assessment import Outcome
 from hetprof.training.targets import Target
 
 
 def prediction_table(
-    user_ids: pd.Series, outcomes: Sequence[Outcome], label_types: Mapping[str, str], min_confidence: float
+    user_ids: pd.Series,
+    outcomes: Sequence[Outcome],
+    label_types: Mapping[str, str],
+    min_confidence: float,
+    about_users: Mapping[str, np.ndarray],
 ) -> pd.DataFrame:
-    """Classes have the type that their labels were given in."""
+    """Classes have the type that their labels were given in. The columns `about_users` come last."""
     columns = {"user_id": user_ids}
     spread_names = spread_columns([outcome.target for outcome in outcomes])
-    for (target, predicted, spread), names in zip(outcomes, spread_names, strict=True):
+    for outcome, names in zip(outcomes, spread_names, strict=True):
+        target, predicted, spread = outcome
         if target.classes:
             classes = _typed_classes(target, label_types.get(target.name), may_be_empty=min_confidence > 0)
-            sure = spread[np.arange(len(spread)), predicted] >= min_confidence
+            sure = outcome.confidence >= min_confidence
             columns[target.name] = classes.take(np.where(sure, predicted, -1), allow_fill=True)
         else:
             columns[target.name] = predicted
         columns.update(zip(names, spread.T, strict=True))
-    return pd.DataFrame(columns)
+    taken = {name.casefold() for name in columns}
+    return pd.DataFrame(columns | {_free_name(name, taken): values for name, values in about_users.items()})
 
 
 def spread_columns(targets: Sequence[Target]) -> list[list[str]]:
@@ -35,14 +41,15 @@ def spread_columns(targets: Sequence[Target]) -> list[list[str]]:
     names: list[list[str]] = []
     for target in targets:
         endings = [f"proba_{name}" for name in target.classes] or ["low", "high"]
-        names.append([])
-        for ending in endings:
-            name = f"{target.name}_{ending}"
-            while name.casefold() in taken:
-                name += "_"
-            taken.add(name.casefold())
-            names[-1].append(name)
+        names.append([_free_name(f"{target.name}_{ending}", taken) for ending in endings])
     return names
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    while name.casefold() in taken:
+        name += "_"
+    taken.add(name.casefold())
+    return name
 
 
 def is_output_column(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow as pa
 from pydantic import Field, PositiveInt
 
 from hetprof import migration, storage
-from hetprof.errors import InputError
+from hetprof.errors import InputError, unknown
 from hetprof.files import PathLike, as_path
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE
@@ -21,9 +22,11 @@ from hetprof.graph.summary_ranks import KNOTS, summary_knots
 from hetprof.messages import logger
 from hetprof.options import Options, check_keys, plain, validated
 from hetprof.storage import LargeTable, State
-from hetprof.tables import Schema, Source, read_tables, read_users, source_paths
+from hetprof.tables import Schema, Source, read_tables, read_users, reread, source_paths
+from hetprof.tables.columns import find_column
 from hetprof.tables.events import events_of_sessions
 from hetprof.tables.join import check_join
+from hetprof.tables.subset import log_until
 
 _SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal", "as_of")
 _LISTS = ("labels", "attributes", "missing", "event_features", "user_features")
@@ -51,7 +54,7 @@ class Dataset:
 
     @cached_property
     def graph(self) -> Any:
-        """The DGL heterograph that the networks read, with the labels and splits of a default fit."""
+        """The DGL heterograph that the networks read, with labels and masks for the splits."""
         return self.to_graph()
 
     def to_graph(
@@ -61,6 +64,8 @@ class Dataset:
         reverse: bool = False,
         seed: int = 0,
         test_size: float = 0.125,
+        group: str | None = None,
+        split: str | None = None,
         validation_size: float = 0.2,
         time_units: Sequence[str] = (),
     ) -> Any:
@@ -73,16 +78,21 @@ class Dataset:
             `label` too: a number, or a position in the graph's `classes[name]`. Without a label it is NaN or -1.
         reverse : bool
             Add each relation's reverse, named with "rev_" in front.
-        seed, test_size, validation_size
+        seed, test_size, group, split, validation_size
             Choose `train_mask`, `val_mask` and `test_mask` as a fit with these would.
         time_units : list of str
             Units to add to the usual ones, such as "month".
         """
         from hetprof.labelled_graph import labelled_graph
+        from hetprof.training.splits import Cohort, read_roles
 
         users, labels = active_labels(self.behaviour, self.labels)
-        split: dict[str, Any] = {"seed": seed, "test_size": test_size, "validation_size": validation_size}
-        return labelled_graph(self.behaviour, users, labels, targets, reverse, time_units, **split)
+        groups = self.user_column(group) if group else None
+        roles = read_roles(self.user_column(split)) if split else None
+        splitting = [column.name for column in (groups, roles) if column is not None]
+        cohort = Cohort.of(users, labels.drop(columns=splitting, errors="ignore"), groups, roles)
+        sizes: dict[str, Any] = {"seed": seed, "test_size": test_size, "validation_size": validation_size}
+        return labelled_graph(self.behaviour, cohort, targets, reverse, time_units, **sizes)
 
     @property
     def user_ids(self) -> pd.Index:
@@ -191,6 +201,29 @@ class Dataset:
         }
         sources = [*self.sources, *_files_of(users)]
         return replace(self, labels=table.labels, schema=self.schema.model_copy(update=changes), sources=sources)
+
+    def user_column(self, name: str) -> pd.Series:
+        """A label column or a user feature, as text, indexed by `user_id`."""
+        features = self.behaviour.log.user_features
+        if spelling := find_column(list(self.labels.columns), [name]):
+            return self.labels[spelling]
+        if spelling := find_column(list(features), [name]):
+            cells = features[spelling].cells().cast(pa.large_string())
+            return pd.Series(cells.to_pandas().to_numpy(), self.user_ids, name=spelling)
+        raise unknown("users column", name, [*self.labels.columns, *features])
+
+    def until(self, moment: datetime) -> BehaviourGraph:
+        """The graph that the events up to that second would have given."""
+        schema = self.schema.model_copy(update={"as_of": moment.isoformat()})
+        vectors = self.behaviour.items.vectors
+        log = log_until(self.behaviour.log, self.event_table(), schema)
+        return BehaviourGraph.build(log, self.behaviour.neighbour_count, vectors.dimensions if vectors else 0)
+
+    def in_terms_of(self, reference: BehaviourGraph) -> BehaviourGraph:
+        """These users as a request to a graph of some of the same events."""
+        schema = self.schema_for({})
+        later = reread(self.behaviour.log, self.event_table, self.schema, schema=schema, first=reference.log)
+        return reference.adapt(later.log)
 
     def has_same_log(self, other: "Dataset") -> bool:
         ours, theirs = self.behaviour.log, other.behaviour.log

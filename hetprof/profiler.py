@@ -1,7 +1,7 @@
 """The estimator, and saving and loading it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
+from datetime import date
 from html import escape
 from pathlib import Path
 from typing import Any, Self
@@ -12,20 +12,23 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from hetprof.errors import InputError
+from hetprof.evaluation import evaluate_run
 from hetprof.files import PathLike, as_path
-from hetprof.fitting import encode_labels, fit_run
+from hetprof.fitting import fit_run
 from hetprof.graph.heterograph import to_heterograph
-from hetprof.graph.leaks import check_for_leaks
 from hetprof.messages import logger
 from hetprof.options import validated
 from hetprof.predictions import prediction_table
-from hetprof.prepared import Dataset, active_labels, as_dataset
+from hetprof.prepared import Dataset, as_dataset
+from hetprof.recipe import Recipe
 from hetprof.request import Request
-from hetprof.run import Recipe, Run
-from hetprof.tables import Source, read_users
+from hetprof.run import Run
+from hetprof.shares import estimate_shares
+from hetprof.tables import Source, read_labels, read_users
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed
-from hetprof.training.metrics import score_table
+from hetprof.training.assessment import Assessment
+from hetprof.training.metrics import class_table, score_table
 from hetprof.training.summary import format_scores
 
 _USERS_PER_CHUNK = 50_000
@@ -49,7 +52,10 @@ class Profiler(BaseEstimator):
         *,
         preset: str | None = None,
         epochs: int | None = None,
-        test_size: float = 0.125,
+        test_size: float | None = None,
+        group: str | None = None,
+        split: str | None = None,
+        test_from: str | date | None = None,
         seed: int = 0,
         device: str = "auto",
         balanced: bool = False,
@@ -60,6 +66,9 @@ class Profiler(BaseEstimator):
         self.preset = preset
         self.epochs = epochs
         self.test_size = test_size
+        self.group = group
+        self.split = split
+        self.test_from = test_from
         self.seed = seed
         self.device = device
         self.balanced = balanced
@@ -69,7 +78,7 @@ class Profiler(BaseEstimator):
         """The parameters, checked without any data."""
         targets = [self.targets] if isinstance(self.targets, str) else self.targets
         recipe = validated(Recipe, self.get_params(deep=False) | {"targets": targets})
-        recipe.model_settings()
+        recipe.check()
         distributed.pick_device(recipe.device)
         return recipe
 
@@ -93,11 +102,16 @@ class Profiler(BaseEstimator):
         return self.run.metrics
 
     @property
+    def class_metrics_(self) -> pd.DataFrame:
+        """The model's held-out calibration, a row per class: its predicted share beside the true one."""
+        return self.run.class_metrics
+
+    @property
     def history_(self) -> pd.DataFrame:
         return pd.DataFrame(self.run.history)
 
     def summary(self) -> str:
-        return format_scores(self.run.metrics, self.run.split, self.run.recipe.model)
+        return format_scores(self.run.metrics, self.run.split, self.run.recipe.model, self.run.class_metrics)
 
     def predict(self, data: Histories = None, *, min_confidence: float = 0.0, **inputs: Any) -> pd.DataFrame:
         """A row per user. A label whose probability is under `min_confidence` is left empty."""
@@ -112,10 +126,11 @@ class Profiler(BaseEstimator):
             raise InputError(f"min_confidence is a probability from 0 to 1, and cannot be {min_confidence}.")
         request, predictor = self._request(data, inputs), self.run.predictor
         request.warn_of_differences(self.run)
+        is_new = request.is_new(self.run)
         for users in _chunks(request.users):
-            scores = distributed.sharded(partial(predictor.scores, request.graph), users)
-            outcomes = predictor.outcomes(scores)
-            yield prediction_table(request.user_ids(users), outcomes, request.schema.label_types, min_confidence)
+            outcomes = predictor.predict(request.graph, users)
+            about = {"n_events": request.graph.event_counts[users], "learned_from": ~is_new[users]}
+            yield prediction_table(request.user_ids(users), outcomes, request.schema.label_types, min_confidence, about)
 
     def embed(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> pd.DataFrame:
         """A row per user: `user_id`, `embedding_0`, ...; with `patterns`, each calendar pattern's columns too."""
@@ -139,36 +154,64 @@ class Profiler(BaseEstimator):
             frame.insert(0, "user_id", request.user_ids(users))
             yield frame
 
-    def evaluate(self, data: Histories = None, users: Source | None = None, **inputs: Any) -> pd.DataFrame:
+    def evaluate(
+        self,
+        data: Histories = None,
+        users: Source | None = None,
+        *,
+        all_users: bool = False,
+        by_class: bool = False,
+        **inputs: Any,
+    ) -> pd.DataFrame:
         """Scores beside the baselines', on the labelled users that the model did not learn from.
 
-        Labels come from `users`, else from prepared `data`, else from the fit.
+        Labels come from `users`, else from prepared `data`, else from the fit. `all_users` scores those that it learned
+        from too, which suits labels that change with time. `by_class` gives the table of `class_metrics_` instead.
         """
+        evaluations = self.assess(data, users, all_users=all_users, **inputs).evaluations()
+        return class_table(evaluations) if by_class else score_table(evaluations)
+
+    def assess(
+        self, data: Histories = None, users: Source | None = None, *, all_users: bool = False, **inputs: Any
+    ) -> Assessment:
+        """The predictions and labels that `evaluate` scores."""
         run = self.run
         run.check_has_targets()
-        if run.data.schema.user_feature_kinds and users is not None and not isinstance(data, Dataset | None):
-            inputs["users"] = users
-        request = self._request(data, inputs)
+        request = self._request(data, self._with_user_features(data, users, inputs))
         labels = (data if isinstance(data, Dataset) else run.data).labels
         if users is not None:
             labels = read_users(users, request.schema).labels
         elif labels.columns.empty:
             labels = run.data.labels
-        numbers, labels = active_labels(request.graph, labels)
-        if not len(numbers):
-            raise InputError("None of these users has a label. Give their labels with --users.")
-        new = request.is_new(run)[numbers]
-        if not new.any():
-            logger.warning(f"The model learned from all these users, so these are the {run.split} scores of its fit.")
-            return run.metrics
-        if not new.all():
-            logger.info(f"{(~new).sum():,} users whose labels the model learned from are left out.")
-        check_for_leaks(request.graph, numbers, labels.filter([t.name for t in run.predictor.targets]), request.schema)
-        values = encode_labels(run.predictor.targets, labels[new])
-        if np.isnan(values).all():
-            raise InputError("None of these users has a label that the model knows.")
-        outcomes = {name: p.outcomes(p.scores(request.graph, numbers[new])) for name, p in run.predictors.items()}
-        return score_table(outcomes, values)
+        return evaluate_run(run, request, labels, all_users)
+
+    def shares(
+        self, data: Histories = None, users: Source | None = None, *, group_by: str | None = None, **inputs: Any
+    ) -> pd.DataFrame:
+        """Each class's share of these users, with a 95% interval: a row per target, group and class.
+
+        `group_by` names a column of `users`, or a label column or user feature of the prepared data.
+        """
+        run = self.run
+        run.check_has_targets()
+        if users is not None and not group_by and not run.data.schema.user_feature_kinds:
+            raise InputError("shares reads a users table only for its groups. Name a column with --group-by.")
+        request = self._request(data, self._with_user_features(data, users, inputs))
+        request.warn_of_differences(run)
+        prepared = data if isinstance(data, Dataset) else run.data
+        segments = None
+        if group_by and users is not None:
+            segments = read_labels(users, request.schema, [group_by]).iloc[:, 0]
+        elif group_by:
+            segments = prepared.user_column(group_by)
+        # Labels of another time may have changed, so they count only with the very events of the fit.
+        labels = run.data.labels if request.graph is run.graph else pd.DataFrame()
+        return estimate_shares(run, request, labels, segments)
+
+    def _with_user_features(self, data: Histories, users: Source | None, inputs: dict[str, Any]) -> dict[str, Any]:
+        """Beside raw events, a table of labels or groups gives the user features too."""
+        is_raw = not isinstance(data, Dataset | None)
+        return inputs | {"users": users} if is_raw and self.run.data.schema.user_feature_kinds else inputs
 
     def explain(self, user: object, data: Histories = None, *, top: int = 10, **inputs: Any) -> pd.DataFrame:
         """The `top` items, words, attributes, hours, weekdays and places that moved each of the user's predictions."""

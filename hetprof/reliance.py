@@ -11,6 +11,7 @@ from hetprof.graph.omissions import TIME_OF_DAY, USER_FEATURES, without
 from hetprof.run import Run
 from hetprof.tables.columns import STANDARD
 from hetprof.training.targets import Target
+from hetprof.training.uncertainty import is_clearly_positive
 
 _FEWEST_MIDNIGHTS = 10
 """Sessions that all start at 00:00:00, before the timestamps are taken for dates."""
@@ -23,7 +24,7 @@ _measured: WeakKeyDictionary[Run, dict[str, str | None]] = WeakKeyDictionary()
 
 
 def check_needed_columns(run: Run, request: BehaviourGraph, lacking: list[str]) -> None:
-    if _has_dates_only(request) and run.graph.supports("hour"):
+    if _has_dates_only(request) and run.reference.supports("hour"):
         lacking = [*lacking, TIME_OF_DAY]
     if request.log.user_features and not request.features.has_user_feature.any():
         lacking = [*lacking, USER_FEATURES]
@@ -49,20 +50,19 @@ def _has_dates_only(graph: BehaviourGraph) -> bool:
 
 def _target_that_needs(run: Run, column: str) -> str | None:
     """Measured by predicting for some held-out users, with the column and without it."""
-    rows = np.argsort(run.held_out.users)[:: len(run.held_out.users) // _SAMPLE_USERS + 1]
-    held_out = run.held_out[rows]
-    sample = run.graph.of_users(held_out.users)
+    held_out = run.assessment
+    rows = np.argsort(held_out.users)[:: len(held_out.users) // _SAMPLE_USERS + 1]
+    sample = run.graph.of_users(held_out.users[rows])
     blanked = without(sample, [column])
     users = np.arange(sample.num_users)
     whole = run.predictor.scores(sample, users)
     partial = run.predictor.scores(blanked, users)
-    for target, own, labelled, values in run.predictor.targets.labelled(held_out.values):
+    for target, own, labelled, values in run.predictor.targets.labelled(held_out.values[rows]):
         information = _divergence(target, whole[:, own], np.array([target.prior]))
         lost = _divergence(target, whole[:, own], partial[:, own])
         # What is lost may be noise that the model has learned, so the labels must show the loss too.
         harm = target.losses(partial[labelled, own], values) - target.losses(whole[labelled, own], values)
-        is_harmed = len(harm) > 0 and harm.mean() > _STANDARD_ERRORS * harm.std() / np.sqrt(len(harm))
-        if lost > max(_MOST_LOST * information, _NOTICEABLE) and is_harmed:
+        if lost > max(_MOST_LOST * information, _NOTICEABLE) and is_clearly_positive(harm, _STANDARD_ERRORS):
             return target.name
     return None
 

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hetprof.drift import FEWEST_USERS, later_period, other_activity, what_has_moved
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.habits import Habits
 from hetprof.graph.names import find
 from hetprof.messages import logger
 from hetprof.prepared import Dataset
@@ -19,7 +21,6 @@ from hetprof.tables import Schema, Source, read_request, reread
 from hetprof.tables.given_types import in_type
 
 _TABLES = ("items", "locations", "links", "users")
-_FAR_LESS_ACTIVE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,10 +41,10 @@ class Request:
             data = data or run.data
             if data.has_same_log(run.data) and not schema.as_of:
                 return cls(run.graph, np.arange(run.graph.num_users), schema, schema.id_type)
-            later = reread(data.behaviour.log, data.event_table, data.schema, schema=schema, first=run.graph.log)
+            later = reread(data.behaviour.log, data.event_table, data.schema, schema=schema, first=run.reference.log)
         else:
-            later = read_request(data, **tables, schema=schema, first=run.graph.log)
-        graph = run.graph.adapt(later.log)
+            later = read_request(data, **tables, schema=schema, first=run.reference.log)
+        graph = run.reference.adapt(later.log)
         run.predictor.model.check(graph)
         check_needed_columns(run, graph, later.lacking)
         return cls(graph, find(later.user_ids, graph.log.user_ids), schema, later.id_type)
@@ -60,21 +61,24 @@ class Request:
         """For each of the graph's users, whether the model was made without their labels."""
         learned = np.zeros(run.graph.num_users + 1, bool)
         learned[run.learned_from] = True
-        return ~learned[self.graph.reference_numbers]
+        return ~learned[find(self.graph.log.user_ids, run.graph.log.user_ids) if self.graph.adapted_to else slice(-1)]
 
     def warn_of_differences(self, run: Run) -> None:
         """Say how the request differs from what the model was trained and tested on."""
+        users = self.users
         if self.graph.adapted_to:
             if not np.isnat(as_of := self.graph.log.as_of):
                 logger.info(f"As of {pd.Timestamp(as_of)}.")
             self._warn_of_unseen(run)
-        new = self.graph.event_counts[self.users[self.is_new(run)[self.users]]]
-        labelled = np.median(run.graph.event_counts[run.learned_from])
-        if len(new) and np.median(new) < _FAR_LESS_ACTIVE * labelled:
-            logger.warning(
-                f"The users that the model did not learn from ({len(new):,} here) are far less active than those it "
-                f"did: median events {np.median(new):,.0f} against {labelled:,.0f}. The test scores flatter them."
-            )
+        else:
+            users = users[self.is_new(run)[users]]
+        moved = later_period(run.habits, (self.graph.log.as_of - run.reference.log.as_of) / np.timedelta64(1, "D"))
+        moved += other_activity(run.habits, self.graph.event_counts[users])
+        if len(users) >= FEWEST_USERS:
+            moved += what_has_moved(run.habits, Habits.of(self.graph, users))
+        if moved:
+            who = "This request differs" if self.graph.adapted_to else f"The {len(users):,} other users differ"
+            logger.warning("\n- ".join([f"{who} from the users that the model learned from.", *moved]))
 
     def _warn_of_unseen(self, run: Run) -> None:
         graph, log = self.graph, self.graph.log

@@ -2,58 +2,41 @@
 
 import json
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pydantic import Field, NonNegativeInt, PositiveInt
 
 from hetprof import migration, storage
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models import get_model
+from hetprof.graph.habits import Habits
+from hetprof.graph.names import find
 from hetprof.models.predictor import Predictor
-from hetprof.options import Options
 from hetprof.prepared import Dataset
+from hetprof.recipe import Recipe
 from hetprof.storage import State
-from hetprof.training.metrics import Outcome, verdicts
-from hetprof.training.settings import Settings
-from hetprof.training.targets import Labels
-
-
-class Recipe(Options):
-    """The parameters of `Profiler`, checked."""
-
-    model: str
-    targets: list[str] | None
-    preset: str | None
-    epochs: PositiveInt | None
-    test_size: float = Field(ge=0, lt=1)
-    seed: NonNegativeInt
-    device: str
-    balanced: bool
-    settings: dict[str, Any] | None
-
-    def model_settings(self) -> Settings:
-        return get_model(self.model).settings_type.resolve(self.preset, self.settings or {}, self.epochs)
+from hetprof.training.assessment import Assessment
+from hetprof.training.metrics import class_table
+from hetprof.training.verdicts import verdicts
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     recipe: Recipe
     data: Dataset
-    """The reference users, with the labels that the fit was given."""
+    """With the labels that the fit was given."""
+    reference: BehaviourGraph
+    """What the models were fitted on: the data's graph, or with `test_from` that of its earlier events."""
     predictors: dict[str, Predictor]
     """The model first, then the baselines."""
     learned_from: np.ndarray
     """The users whose labels trained, stopped or calibrated the model."""
-    split: str
-    """Who the held-out users are: "test", or without a test split "validation"."""
-    held_out: Labels
-    held_out_scores: dict[str, np.ndarray]
+    assessment: Assessment
     metrics: pd.DataFrame
+    class_metrics: pd.DataFrame
     history: list[State]
     notes: str
     """What the model chose for itself."""
@@ -63,16 +46,36 @@ class Run:
     def predictor(self) -> Predictor:
         return self.predictors[self.recipe.model]
 
-    @property
+    @cached_property
     def graph(self) -> BehaviourGraph:
-        return self.data.behaviour
+        """The data's users, as the models read them."""
+        return self.data.in_terms_of(self.reference) if self.recipe.test_from else self.reference
+
+    @property
+    def split(self) -> str:
+        return self.assessment.split
+
+    @cached_property
+    def habits(self) -> Habits:
+        """Of the users that it learned from."""
+        learned = find(self.data.behaviour.log.user_ids.take(self.learned_from), self.reference.log.user_ids)
+        return Habits.of(self.reference, learned)
+
+    @cached_property
+    def label_counts(self) -> list[int]:
+        """For each target, the labels that it learned from."""
+        labels = self.data.labels.reindex(self.data.user_ids[self.learned_from])
+        return [int(labels[target.name].count()) for target in self.predictor.targets]
+
+    def was_fitted_on(self, labels: pd.DataFrame) -> bool:
+        targets = self.predictor.targets
+        ids = self.data.user_ids[self.learned_from]
+        given, own = (targets.encode(table.reindex(ids)) for table in (labels, self.data.labels))
+        return np.array_equal(given, own, equal_nan=True)
 
     def check_has_targets(self) -> None:
         if not self.predictor.targets:
             raise InputError("This run was fitted without labels, so it can only embed. Fit again with --users.")
-
-    def held_out_outcomes(self) -> dict[str, list[Outcome]]:
-        return {name: p.outcomes(self.held_out_scores[name]) for name, p in self.predictors.items()}
 
     def verdicts(self) -> list[str]:
         return verdicts(self.metrics, self.recipe.model)
@@ -80,16 +83,11 @@ class Run:
     def save(self, folder: Path, *, overwrite: bool) -> None:
         state = {
             "recipe": self.recipe.model_dump(),
-            "data": replace(self.data, kept_events=None).state(),
+            "data": (self.data if self.recipe.test_from else replace(self.data, kept_events=None)).state(),
             "predictors": {name: predictor.state() for name, predictor in self.predictors.items()},
             "learned_from": self.learned_from,
-            "split": self.split,
-            "held_out": {
-                "users": self.held_out.users,
-                "values": self.held_out.values,
-                "held_out": self.held_out.held_out,
-            },
-            "held_out_scores": self.held_out_scores,
+            "reference": self.reference.state() if self.recipe.test_from else None,
+            "assessment": self.assessment.state(),
             "metrics": pa.Table.from_pandas(self.metrics, preserve_index=False).replace_schema_metadata(),
             "history": self.history,
             "notes": self.notes,
@@ -99,7 +97,13 @@ class Run:
         for row in self.metrics.to_dict("records"):
             figures = {key: value for key, value in row.items() if not isinstance(value, str) and pd.notna(value)}
             scores.setdefault(row["target"], {})[row["model"]] = figures
-        summary = {"model": self.recipe.model, "split": self.split, "scores": scores, "verdicts": self.verdicts()}
+        summary: State = {
+            "model": self.recipe.model,
+            "split": self.split,
+            "scores": scores,
+            "verdicts": self.verdicts(),
+        }
+        summary["classes"] = json.loads(self.class_metrics.to_json(orient="records"))
         beside = {"metrics.json": json.dumps(summary | {"history": self.history}, indent=1), "report.html": None}
         storage.save(folder, "run", state, overwrite=overwrite, beside=beside)
 
@@ -107,14 +111,17 @@ class Run:
     def load(cls, folder: Path) -> "Run":
         state = migration.current_run(storage.load(folder, "run"))
         data = Dataset.restore(state["data"])
+        reference = BehaviourGraph.restore(state["reference"]) if state["reference"] else data.behaviour
+        predictors = {name: Predictor.restore(saved, reference) for name, saved in state["predictors"].items()}
+        assessment = Assessment.restore(state["assessment"], next(iter(predictors.values())).targets)
         return cls(
             recipe=Recipe(**state["recipe"]),
             data=data,
-            predictors={name: Predictor.restore(saved, data.behaviour) for name, saved in state["predictors"].items()},
+            reference=reference,
+            predictors=predictors,
             learned_from=state["learned_from"],
-            split=state["split"],
-            held_out=Labels(**state["held_out"]),
-            held_out_scores=state["held_out_scores"],
+            assessment=assessment,
+            class_metrics=class_table(assessment.evaluations()),
             metrics=state["metrics"].to_pandas(),
             history=state["history"],
             notes=state["notes"],

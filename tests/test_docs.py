@@ -27,6 +27,7 @@ def files(cli, tmp_path):
     """The files that the manual speaks of."""
     tables = planted(users=120)
     write_tables(tables, tmp_path)
+    tables["users"].assign(household=tables["users"].index // 2).to_csv("accounts.csv", index=False)
     for name, table in planted(users=20, seed=1).items():
         table.replace({"user_id": {"^u": "new"}}, regex=True).to_csv(f"new-{name}.csv", index=False)
     flat = tables["events"].merge(tables["users"]).merge(tables["items"])

@@ -98,7 +98,7 @@ def test_labelled_users_with_only_features_are_learned_from():
 
 def test_a_new_user_with_only_links_gets_a_prediction():
     tables = planted("links", users=200)
-    profiler = hetprof.Profiler("hgat", "group", settings={"refit": False}).fit(
+    profiler = hetprof.Profiler("hgat", "group", settings={"refit": False}, test_size=0.125).fit(
         hetprof.prepare(**tables, word_dimensions=4)
     )
     friends = tables["links"].merge(tables["users"]).groupby("group").head(6)
@@ -130,7 +130,7 @@ def test_a_label_cannot_be_a_feature():
     copies["event_features"] = (flat.assign(value=flat.group), tables["users"][["user_id", "group"]])
     for option, (events, users) in copies.items():
         with pytest.raises(hetprof.InputError, match="'group' has the same values as the column 'value'"):
-            hetprof.Profiler("majority").fit(hetprof.prepare(events, users, **{option: "value"}))
+            hetprof.Profiler("majority", test_size=0.125).fit(hetprof.prepare(events, users, **{option: "value"}))
 
 
 def test_kinds_of_features_and_the_options_for_unused_columns():

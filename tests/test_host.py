@@ -28,7 +28,7 @@ before, threads = randomness(), torch.get_num_threads()
 import hetprof
 data = hetprof.prepare(**hetprof.datasets.planted(users=60), word_dimensions=4)
 for model in ("auto", "svm"):
-    hetprof.Profiler(model, epochs=1).fit(data).predict()
+    hetprof.Profiler(model, epochs=1, test_size=0.125).fit(data).predict()
 assert [now == then for now, then in zip(randomness(), before)] == [True] * 3, randomness()[0] == before[0]
 assert torch.get_num_threads() == threads and "DGLBACKEND" not in os.environ
 """
@@ -36,8 +36,9 @@ FORKED = """
 import multiprocessing, sys, pandas as pd, hetprof
 
 tables = hetprof.datasets.planted(users=500)
-hetprof.Profiler("calendar", epochs=1).fit(hetprof.prepare(**tables, word_dimensions=4)).save(sys.argv[1] + "/calendar")
-hetprof.Profiler("hgat", epochs=1).fit(hetprof.prepare(**tables, word_dimensions=4)).save(sys.argv[1] + "/hgat")
+data = hetprof.prepare(**tables, word_dimensions=4)
+hetprof.Profiler("calendar", epochs=1, test_size=0.125).fit(data).save(sys.argv[1] + "/calendar")
+hetprof.Profiler("hgat", epochs=1, test_size=0.125).fit(data).save(sys.argv[1] + "/hgat")
 tables["events"].to_csv(sys.argv[1] + "/events.csv", index=False)
 models = [hetprof.load(f"{sys.argv[1]}/{name}", "cpu") for name in ("calendar", "hgat")]
 

@@ -45,10 +45,12 @@ def test_a_copy_under_another_name_is_refused_however_the_labels_arrive(tables, 
     labels = STORES.rename(columns={"store": "home"})
     labels.loc[0, "home"] = "South"  # an imperfect copy is a copy too
     without, together = (hetprof.prepare(**tables, users=users, word_dimensions=4) for users in (None, labels))
-    honest = hetprof.Profiler("majority").fit(without, labels.assign(home=labels.home.sort_values().to_numpy()))
+    honest = hetprof.Profiler("majority", test_size=0.125).fit(
+        without, labels.assign(home=labels.home.sort_values().to_numpy())
+    )
     for learn in (
-        lambda: hetprof.Profiler("majority").fit(together),
-        lambda: hetprof.Profiler("majority").fit(without, labels),
+        lambda: hetprof.Profiler("majority", test_size=0.125).fit(together),
+        lambda: hetprof.Profiler("majority", test_size=0.125).fit(without, labels),
         lambda: hetprof.compare(without, ["svm"], users=labels),
         lambda: honest.evaluate(users=labels),
     ):
@@ -60,14 +62,14 @@ def test_a_number_that_is_the_events_weight_is_refused():
     spend = TABLES["users"][["user_id", "spend"]]
     data = hetprof.prepare(TABLES["events"].merge(spend).rename(columns={"spend": "weight"}), spend)
     with pytest.raises(hetprof.InputError, match="same values as the column 'weight'"):
-        hetprof.Profiler("majority").fit(data)
+        hetprof.Profiler("majority", test_size=0.125).fit(data)
 
 
 def test_a_recoded_input_is_named(capsys):
     data = hetprof.prepare(
         FLAT, STORES.assign(store=STORES.store.str[0]).rename(columns={"store": "code"}), map={"location_id": "store"}
     )
-    hetprof.Profiler("majority").fit(data)
+    hetprof.Profiler("majority", test_size=0.125).fit(data)
     assert "Each value of the label 'code' goes with exactly one value of the column 'store'" in capsys.readouterr().err
 
 

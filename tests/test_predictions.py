@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 import hetprof
 from hetprof.datasets import planted
@@ -19,7 +20,7 @@ USERS = pd.DataFrame({"user_id": range(80), "member": IN_GROUP, "band": np.where
 def typed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("typed")
     EVENTS.to_csv(folder / "events.csv", index=False)
-    hetprof.Profiler("linear").fit(hetprof.prepare(folder / "events.csv", USERS)).save(folder / "run")
+    hetprof.Profiler("linear", test_size=0.125).fit(hetprof.prepare(folder / "events.csv", USERS)).save(folder / "run")
     return hetprof.load(folder / "run")
 
 
@@ -44,13 +45,15 @@ def test_a_request_gets_its_own_kind_of_ids_and_never_another_id(typed, tmp_path
 
 def test_later_labels_bring_their_own_types():
     labels = USERS.assign(member=USERS.member.astype(object).where(USERS.user_id > 3))
-    predicted = hetprof.Profiler("linear", "member").fit(hetprof.prepare(EVENTS.astype(str)), labels).predict()
+    predicted = (
+        hetprof.Profiler("linear", "member", test_size=0.125).fit(hetprof.prepare(EVENTS.astype(str)), labels).predict()
+    )
     assert predicted[["user_id", "member"]].dtypes.tolist() == [np.int64, bool]
 
 
 def test_no_column_takes_the_place_of_another():
     labels = rich_data().labels.rename(columns={"group": "spend_high"})
-    predicted = hetprof.Profiler("linear", ["spend", "spend_high"]).fit(rich_data(), labels).predict()
+    predicted = hetprof.Profiler("linear", ["spend", "spend_high"], test_size=0.125).fit(rich_data(), labels).predict()
     assert list(predicted)[1:5] == ["spend", "spend_low", "spend_high_", "spend_high"]
     assert (predicted.spend < predicted.spend_high_).all()
     assert set(predicted.spend_high) == {"a", "b"}
@@ -58,7 +61,9 @@ def test_no_column_takes_the_place_of_another():
 
 def test_numpy_values_in_settings_can_be_saved(tmp_path):
     settings = {"width": np.int64(8), "user_fanouts": np.array([2]), "dropout": np.float32(0.5), "refit": np.False_}
-    profiler = hetprof.Profiler("hgat", np.array(["group"]), epochs=np.int32(1), seed=np.uint8(3), settings=settings)
+    profiler = hetprof.Profiler(
+        "hgat", np.array(["group"]), epochs=np.int32(1), seed=np.uint8(3), settings=settings, test_size=0.125
+    )
     profiler.fit(rich_data()).save(tmp_path)
     assert hetprof.load(tmp_path).settings == {"width": 8, "user_fanouts": [2], "dropout": 0.5, "refit": False}
 
@@ -67,9 +72,9 @@ def test_without_refit_ridge_stack_does_not_learn_from_the_validation_users():
     def log_loss_on_them(refit):
         profiler = hetprof.Profiler("ridge-stack", "group", test_size=0, settings={"refit": refit})
         run = profiler.fit(planted_data("items", strength=0.2)).run
-        target, users = run.predictor.targets[0], run.held_out.users
-        scores = (run.predictor.scores(run.graph, users), run.held_out_scores["ridge-stack"])
-        return [target.losses(each, run.held_out.values[:, 0]).mean() for each in scores]
+        held_out = run.assessment.of_target(0)
+        outcomes = (run.predictor.predict(run.graph, held_out.users)[0], held_out.outcome)
+        return [log_loss(held_out.truth, outcome.spread) for outcome in outcomes]
 
     now, reported = log_loss_on_them(refit=False)
     assert now == pytest.approx(reported)
@@ -78,5 +83,5 @@ def test_without_refit_ridge_stack_does_not_learn_from_the_validation_users():
 
 def test_ridge_stack_says_when_it_learns_from_a_sample(monkeypatch):
     monkeypatch.setattr(view_matrices, "MAX_ENTRIES", 20_000)
-    notes = hetprof.Profiler("ridge-stack", "group").fit(planted_data("items")).run.notes
+    notes = hetprof.Profiler("ridge-stack", "group", test_size=0.125).fit(planted_data("items")).run.notes
     assert "ridge-stack learned from a sample of" in notes

@@ -28,7 +28,8 @@ def test_objects_show_a_summary_with_text_escaped():
 
 def test_prediction_columns():
     predicted = hetprof.Profiler("linear", ["spend", "group"]).fit(rich_data()).predict()
-    assert list(predicted) == ["user_id", "spend", "spend_low", "spend_high", "group", "group_proba_a", "group_proba_b"]
+    of_targets = ["spend", "spend_low", "spend_high", "group", "group_proba_a", "group_proba_b"]
+    assert list(predicted) == ["user_id", *of_targets, "n_events", "learned_from"]
     assert predicted.user_id.tolist() == rich_data().user_ids.tolist()
 
 
@@ -46,8 +47,8 @@ def test_evaluate_leaves_out_users_that_the_model_learned_from():
 def test_without_a_test_split_validation_scores_are_shown(capsys):
     profiler = hetprof.Profiler("linear", "group", test_size=0).fit(planted_data("items"))
     assert "120 validation users" in profiler.summary()
-    assert profiler.evaluate() is profiler.metrics_
-    assert "learned from all these users" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(profiler.evaluate(), profiler.metrics_)
+    assert "so these are its validation scores" in capsys.readouterr().err
 
 
 def test_labelled_users_without_events_are_counted_and_left_out(capsys):

@@ -53,6 +53,8 @@ def test_a_column_that_the_model_hardly_uses_may_be_missing():
 def test_prepared_data_is_read_as_the_runs_own_was():
     events = rich_tables()["events"]
     plain = events.drop(columns=["event_type", "weight", "session_id"])
-    profiler = hetprof.Profiler("calendar", "group", epochs=2).fit(hetprof.prepare(plain, rich_data().labels))
+    profiler = hetprof.Profiler("calendar", "group", epochs=2, test_size=0.125).fit(
+        hetprof.prepare(plain, rich_data().labels)
+    )
     richer = hetprof.prepare(events.assign(session_id=events.user_id), session_gap="3d")
     pd.testing.assert_frame_equal(profiler.predict(richer), profiler.predict(), atol=1e-5)

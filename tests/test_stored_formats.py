@@ -9,6 +9,7 @@ import pytest
 
 import hetprof
 from hetprof import migration, storage
+from hetprof.training.metrics import score_table
 
 STORED = Path(__file__).parent / "stored" / "format-1"
 
@@ -20,15 +21,18 @@ def test_a_stored_run_predicts_what_it_did(name):
     new = model.predict(STORED / "new-events.csv", items=STORED / "new-items.csv")
     expected = pd.read_csv(STORED / f"{name}.csv")
     pd.testing.assert_frame_equal(
-        pd.concat([known, new], ignore_index=True), expected, check_dtype=False, rtol=1e-3, atol=1e-4
+        pd.concat([known, new], ignore_index=True).iloc[:, :-2], expected, check_dtype=False, rtol=1e-3, atol=1e-4
     )
     assert len(model.metrics_) == 9
+    again = score_table(model.run.assessment.evaluations())
+    for metric in ("accuracy", "log_loss", "r2", "coverage"):
+        assert again[metric].tolist() == pytest.approx(model.metrics_[metric].tolist(), nan_ok=True)
 
 
 def test_stored_data_can_be_fitted():
     data = hetprof.Dataset.load(STORED / "data")
     assert data.counts()["users"] == data.graph.num_nodes("user") == 40
-    assert len(hetprof.Profiler("hgat", epochs=1).fit(data).predict()) == 40
+    assert len(hetprof.Profiler("hgat", epochs=1, test_size=0.125).fit(data).predict()) == 40
 
 
 def test_words_that_an_older_arrow_stored_decomposed_are_found():

@@ -24,6 +24,7 @@ for command in (
     applying.predict,
     applying.embed,
     applying.evaluate,
+    applying.shares,
     applying.explain,
     applying.report,
     building.compare,

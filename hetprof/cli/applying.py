@@ -85,6 +85,9 @@ def evaluate(
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    all_users: Annotated[
+        bool, Option("--all-users", help="Score the users that it learned from too, for labels that change with time.")
+    ] = False,
     device: o.Device = None,
     modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write every metric to this table.")] = None,
@@ -95,10 +98,47 @@ def evaluate(
     """
     profiler, inputs = _open(**locals())
     from hetprof.tables import write_table
+    from hetprof.training.metrics import class_table, score_table
     from hetprof.training.summary import format_scores
 
-    table = profiler.evaluate(**inputs)
-    print(format_scores(table, "held-out", profiler.model))
+    assessment = profiler.assess(all_users=all_users, **inputs)
+    table = score_table(assessment.evaluations())
+    who = "labelled" if all_users else "held-out" if assessment.split == "test" else assessment.split
+    print(format_scores(table, who, profiler.model, class_table(assessment.evaluations())))
+    if out:
+        write_table([table], out)
+
+
+def shares(
+    run: o.RunFolder = None,
+    group_by: Annotated[str | None, Option(metavar="COL", help="A users column, for the shares of each value.")] = None,
+    data: o.Data = None,
+    events: o.Events = None,
+    items: o.Items = None,
+    locations: o.Locations = None,
+    links: o.Links = None,
+    users: Annotated[
+        list[str] | None, Option(metavar="FILE", help="A users table with the --group-by column, or user features.")
+    ] = None,
+    as_of: o.AsOf = None,
+    mapping: o.Map = None,
+    time_format: o.TimeFormat = None,
+    encoding: o.Encoding = None,
+    decimal: o.Decimal = None,
+    device: o.Device = None,
+    modules: o.Modules = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Also write the shares to this table.")] = None,
+) -> None:
+    """Estimate each class's share of the users, with an interval.
+
+    Example: hetprof shares --group-by region
+    """
+    profiler, inputs = _open(**locals())
+    from hetprof.shares import format_shares
+    from hetprof.tables import write_table
+
+    table = profiler.shares(group_by=group_by, **inputs)
+    print(format_shares(table))
     if out:
         write_table([table], out)
 

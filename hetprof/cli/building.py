@@ -116,7 +116,13 @@ def fit(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     epochs: o.Epochs = None,
-    test_size: Annotated[float | None, Option(help="The share of labelled users to test on. [default: 0.125]")] = None,
+    test_size: Annotated[
+        float | None,
+        Option(help="The share of labelled users to test on. [default: 0.125, or cross-validation if that is too few]"),
+    ] = None,
+    group: o.Group = None,
+    split: o.Split = None,
+    test_from: o.TestFrom = None,
     balanced: Annotated[
         bool, Option("--balanced", help="Choose labels for macro-F1; probabilities stay true.")
     ] = False,
@@ -139,6 +145,7 @@ def fit(
     from hetprof.training import distributed
 
     flags = {"model": model, "preset": preset, "targets": targets, "epochs": epochs, "test_size": test_size}
+    flags |= {"group": group, "split": split, "test_from": test_from}
     profiler = Profiler(
         **fit_parameters(config, assignments, **flags, seed=seed, device=device, balanced=balanced or None)
     )
@@ -175,7 +182,7 @@ def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", *, resume: bool,
             raise
         profiler.save(run, overwrite=True)
     if writes:
-        print(format_scores(profiler.metrics_, profiler.run.split))
+        print(format_scores(profiler.metrics_, profiler.run.split, by_class=profiler.class_metrics_))
     logger.info(f"Wrote {run}.")
 
 
@@ -194,6 +201,9 @@ def compare(
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
+    group: o.Group = None,
+    split: o.Split = None,
+    test_from: o.TestFrom = None,
     epochs: o.Epochs = None,
     seed: o.Seed = None,
     device: o.Device = None,
@@ -212,14 +222,14 @@ def compare(
     from hetprof.tables import write_table
     from hetprof.training.summary import format_scores
 
-    parameters = fit_parameters(
-        config, assignments, preset=preset, targets=targets, epochs=epochs, seed=seed, device=device
-    )
+    flags = {"preset": preset, "targets": targets, "epochs": epochs, "seed": seed, "device": device}
+    parameters = fit_parameters(config, assignments, **flags, group=group, split=split, test_from=test_from)
     named = parameters.pop("model", None)
     prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
     if out:
         outputs.check_table_output(out, prepared.schema, [prepared.sources])
     table = hetprof.compare(prepared, models or (named and [named]), folds=folds, **parameters)
-    print(format_scores(table, "cross-validated"))
+    is_split = parameters.get("split") or parameters.get("test_from")
+    print(format_scores(table, "test" if is_split else "cross-validated"))
     if out:
         write_table([table], out)

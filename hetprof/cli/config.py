@@ -57,7 +57,7 @@ def pairs(assignments: list[str] | None, flag: str) -> dict[str, str]:
 
 def fit_parameters(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The arguments of `Profiler`. Any other key is a model setting, and a dotted key reaches into one."""
-    from hetprof.run import Recipe
+    from hetprof.recipe import Recipe
 
     options = read_config(config, "fit")
     options |= options.pop("settings", None) or {}

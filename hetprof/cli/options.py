@@ -38,6 +38,14 @@ Targets = Annotated[
         help="A label column, or COL:classes, COL:ordered or COL:regression; repeatable. [default: all]",
     ),
 ]
+Group = Annotated[
+    str | None, Option(metavar="COL", help="A users column, such as a household, whose members stay on one side.")
+]
+Split = Annotated[str | None, Option(metavar="COL", help="A users column that says train, validation or test.")]
+TestFrom = Annotated[
+    str | None,
+    Option(metavar="DATE", help="Test on users first seen from then on, and hide later events from training."),
+]
 Preset = Annotated[str | None, Option(help="paper: the model as published.")]
 Epochs = Annotated[int | None, Option(help="The most epochs; training stops earlier when it stops improving.")]
 Seed = Annotated[int | None, Option(help="Picks the splits and all randomness. [default: 0]")]

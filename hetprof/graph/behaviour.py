@@ -10,11 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from hetprof.graph.calendar import PLACE
+from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.feature_values import FeatureValues
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation
+from hetprof.graph.relation import Relation, offsets_of, ranges
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
 from hetprof.graph.usual_values import UsualValues, event_numbers
@@ -70,22 +70,30 @@ class BehaviourGraph:
         return replace(self, log=log, items=items, locations=locations, adapted_to=self, known_neighbours=None)
 
     def of_users(self, users: np.ndarray) -> "BehaviourGraph":
-        """A request for some of the reference users, with their histories. `users` ascend."""
+        """A request for some of this graph's users, with their histories."""
+        return self.of_spans(users, np.zeros(len(users), int), self.event_counts[users])
+
+    def of_spans(self, users: np.ndarray, skipped: np.ndarray, lengths: np.ndarray) -> "BehaviourGraph":
+        """A request with a user for each span of a history: `lengths` events, after the first `skipped`."""
         log = self.log
-        sessions = self.user_sessions.select(users)
-        of_sessions = self.events_of(sessions.sources)
-        events = of_sessions.sources
+        events = ranges(log.user_events[users] + skipped, lengths)
+        user_events = offsets_of(lengths)
+        sessions = np.searchsorted(log.session_events, events, side="right") - 1
+        is_first = np.diff(sessions, prepend=-1) != 0
+        is_first[user_events[:-1][lengths > 0]] = True
+        starts = np.flatnonzero(is_first)
         items, event_items = np.unique(log.event_item[events], return_inverse=True)
         own = log.rearranged(
             users,
-            sessions.offsets,
-            sessions.sources,
-            of_sessions.offsets,
+            np.searchsorted(starts, user_events),
+            sessions[starts],
+            np.append(starts, len(events)),
             events,
-            items=log.items.select(["item_id"]).take(items),
+            items=(log.items if self.adapted_to else log.items.select(["item_id"])).take(items),
             event_item=event_items.astype(np.int32),
         )
-        return self.adapt(own)
+        request = self.reference.adapt(own)
+        return request if log.links is None else replace(request, known_neighbours=self.neighbours.select(users))
 
     @property
     def reference(self) -> "BehaviourGraph":
@@ -196,6 +204,32 @@ class BehaviourGraph:
         if unit == PLACE:
             return self.log.session_location[sessions]
         return get_unit(unit).keys(self.log.session_time[sessions])
+
+    def weeks_ago(self, times: np.ndarray) -> np.ndarray:
+        """Whole weeks from each time to the as-of date; -1 for an unknown time."""
+        weeks = (self.log.as_of - times) / np.timedelta64(7, "D")
+        return np.where(np.isnan(weeks), -1, np.maximum(weeks, 0)).astype(np.int32)
+
+    def unit_tokens(self, unit: str, sessions: np.ndarray) -> np.ndarray:
+        """Which embedding the time unit of each of these timed sessions has.
+
+        A week's counts back from the as-of date, so that it means the same in a later log.
+        """
+        if unit != WEEK:
+            return self.unit_keys(unit, sessions).astype(np.int64) % get_unit(unit).period
+        days = self.log.session_time[sessions].astype("datetime64[D]")
+        mondays = np.busday_offset(days, 0, roll="backward", weekmask="Mon")
+        return self.weeks_ago(mondays).astype(np.int64)
+
+    def seen_tokens(self, unit: str) -> np.ndarray:
+        """For each token of a time unit, whether a session has it."""
+        if ("seen", unit) not in self.derived:
+            sessions = self.timed_sessions.sources
+            minutes = self.log.session_time[sessions].astype(np.int64) // 60
+            tokens = self.unit_tokens(unit, sessions[~pd.Series(minutes).duplicated().to_numpy()])
+            size = 1 if unit == WEEK else get_unit(unit).period
+            self.derived["seen", unit] = np.bincount(tokens, minlength=size) > 0
+        return self.derived["seen", unit]
 
     def supports(self, unit: str) -> bool:
         """Whether the unit tells sessions apart: hours do not, in a log of dates."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from hetprof.graph.relation import Relation, offsets_of
 
-PLACE = "place"
+PLACE, WEEK = "place", "week"
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,6 @@ from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagraph, in_unit, part_of
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary_ranks import summary_ranks
-from hetprof.graph.time_units import get_unit
 from hetprof.tables.ties import id_hashes
 
 Features = dict[str, np.ndarray]
@@ -139,7 +138,10 @@ def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) 
     arrays.relations[part_of(unit, "user")] = units.users
     arrays.nodes[unit] = {"key": units.keys}
     if unit != PLACE:
-        arrays.nodes[unit]["token"] = units.keys.astype(np.int64) % get_unit(unit).period
+        first_sessions = units.sessions.sources[units.sessions.offsets[:-1]]
+        tokens = graph.unit_tokens(unit, timed.sources[first_sessions])
+        seen = np.append(graph.reference.seen_tokens(unit), False)
+        arrays.nodes[unit]["token"] = np.where(seen.take(tokens, mode="clip"), tokens, len(seen) - 1)
 
 
 def _as_reference_users(reference: BehaviourGraph, users: np.ndarray) -> Features:

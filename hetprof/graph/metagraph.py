@@ -10,7 +10,6 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.summary import summarise
-from hetprof.graph.time_units import get_unit
 from hetprof.tables.features import Feature
 
 EdgeType = tuple[str, str, str]
@@ -20,6 +19,7 @@ NEIGHBOUR_OF: EdgeType = ("user", "neighbour_of", "user")
 IN_SESSION: EdgeType = ("item", "in_session", "session")
 SESSION_FEATURES = 4
 """The width of the sessions' `feat`."""
+_EVERYONE = 2**30
 _OWN_TYPES = ("user", "item", "word", "session", "location", *UNITS)
 
 
@@ -100,7 +100,7 @@ class Metagraph:
     def token_users(self) -> dict[str, np.ndarray]:
         """For each node type that has a `token`: how many of the run's users have each token.
 
-        An unseen item, word or place has the token one past these. A time unit's tokens count as everyone's.
+        An unseen item, word, place or week has the token one past these. A time unit's tokens count as common.
         """
         items, locations = self.reference.items, self.reference.locations
         users = {"item": items.id.users}
@@ -110,7 +110,7 @@ class Metagraph:
             users |= {node_type: locations.fields[name].users for name, node_type in self.location_types.items()}
         for unit in self.units:
             if unit != PLACE:
-                users[unit] = np.full(get_unit(unit).period, self.reference.num_users)
+                users[unit] = self.reference.seen_tokens(unit) * _EVERYONE
         return users
 
     @cached_property

@@ -16,7 +16,7 @@ from hetprof.insight.explain import name_evidence
 from hetprof.insight.runs import MIN_USERS, Fitted, class_names, find_target, once_per_run, run_of, sample_users
 from hetprof.insight.variants import CLOCKS, ITEM
 from hetprof.run import Run
-from hetprof.training.metrics import Outcome
+from hetprof.training.assessment import Outcome
 
 SHRINKAGE = 30
 """Each thing is counted as if this many average users had it too, so that rare ones do not lead by luck."""
@@ -61,7 +61,7 @@ def driver_sample(run: Run) -> Sample:
     """Users whose labels the model learned come last, since their predictions partly repeat those labels."""
     fresh = np.setdiff1d(np.arange(run.graph.num_users), run.learned_from)
     users = sample_users(run, fresh, run.learned_from, _SAMPLE_USERS)
-    outcomes = run.predictor.outcomes(run.predictor.scores(run.graph, users))
+    outcomes = run.predictor.predict(run.graph, users)
     return Sample(users, outcomes, {kind: Holdings.of(matrix) for kind, matrix in _by_kind(run.graph, users)})
 
 

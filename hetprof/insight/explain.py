@@ -15,6 +15,7 @@ from hetprof.graph.names import find
 from hetprof.insight.variants import CLOCKS, EVENT_FEATURE, ITEM, USER_FEATURE, History, Removal
 from hetprof.models.predictor import Predictor
 from hetprof.tables.values import as_ids
+from hetprof.training.assessment import Outcome
 
 _EVENTS_PER_PASS = 200_000
 _EVENTS_PER_KIND, _FEWEST_TRIALS = 300_000, 32
@@ -94,9 +95,8 @@ class _Effects:
 
     def __init__(self, predictor: Predictor, history: History) -> None:
         self.predictor, self.history = predictor, history
-        scores = predictor.scores(history.graph, np.array([history.user]))
-        self.outcomes = predictor.outcomes(scores)
-        self.whole = self._figures(scores)
+        self.outcomes = predictor.predict(history.graph, np.array([history.user]))
+        self.whole = self._figures(self.outcomes)
 
     def __call__(self, removals: Sequence[Removal]) -> np.ndarray:
         figures = self._without(removals, 0)
@@ -108,10 +108,10 @@ class _Effects:
     def _without(self, removals: Sequence[Removal], draw: int) -> np.ndarray:
         step = max(1, _EVENTS_PER_PASS // max(len(self.history.events), 1))
         requests = (self.history.without(removals[n : n + step], draw) for n in range(0, len(removals), step))
-        return self._figures(np.vstack([self.predictor.scores(r, np.arange(r.num_users)) for r in requests]))
+        return np.vstack([self._figures(self.predictor.predict(r, np.arange(r.num_users))) for r in requests])
 
-    def _figures(self, scores: np.ndarray) -> np.ndarray:
-        pairs = zip(self.predictor.outcomes(scores), self.outcomes, strict=True)
+    def _figures(self, outcomes: list[Outcome]) -> np.ndarray:
+        pairs = zip(outcomes, self.outcomes, strict=True)
         return np.stack([o.spread[:, whole.predicted[0]] if o.target.classes else o.predicted for o, whole in pairs], 1)
 
 

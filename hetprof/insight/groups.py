@@ -1,6 +1,7 @@
 """Held-out scores by activity level and by a users column, and the gaps between groups."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,34 +9,37 @@ import pandas as pd
 import pyarrow as pa
 
 from hetprof.errors import unknown
-from hetprof.graph.relation import Relation
-from hetprof.insight.runs import MIN_USERS, Evaluation, Fitted, class_names, in_reading_order, run_of
+from hetprof.insight.gaps import clearest_gap
+from hetprof.insight.runs import MIN_USERS, Fitted, class_names, evaluation_of, in_reading_order, run_of
 from hetprof.prepared import active_labels
 from hetprof.run import Run
 from hetprof.tables import Source, read_labels
 from hetprof.tables.columns import find_column
 from hetprof.tables.join import check_join
+from hetprof.training.assessment import Evaluation
 from hetprof.training.metrics import score_table
 
 SMALL_GROUPS, NO_VALUE = "(smaller groups)", "(no value)"
 _MAX_GROUPS, _BINS, _USERS_PER_LEVEL = 12, 4, 30
-_SHUFFLES = 200
 
 
 def by_activity(model: Fitted, target: str | None = None) -> pd.DataFrame:
     """The held-out scores at each level of activity, with its share of the held-out and of the unlabelled users."""
     run = run_of(model)
-    evaluation = Evaluation.of(run, target)
+    evaluation = evaluation_of(run, target)
     events = run.graph.event_counts[evaluation.users]
-    borders = _borders(events, int(np.clip(len(events) // _USERS_PER_LEVEL, 1, _BINS)))
-    names = [f"{low:,}–{high - 1:,}" if high > low + 1 else f"{low:,}" for low, high in pairwise([1, *borders])]
-    names.append(f"{max(borders, default=1):,}+")
-    levels = np.searchsorted(borders, events, side="right")
-    table = _scores(evaluation, levels, names).rename(columns={"group": "events"})
-    theirs = np.searchsorted(borders, unlabelled_activity(run, evaluation.target.name), side="right")
+    theirs = unlabelled_activity(run, evaluation.target.name)
+    # The scores say nothing of users who are lighter than anyone scored, so those have a level of their own.
+    starts = [events.min(), *_borders(events, int(np.clip(len(events) // _USERS_PER_LEVEL, 1, _BINS)))]
+    if (theirs < events.min()).any():
+        starts.insert(0, 1)
+    names = [f"{low:,}–{high - 1:,}" if high > low + 1 else f"{low:,}" for low, high in pairwise(starts)]
+    names.append(f"{starts[-1]:,}+")
+    table = _scores(evaluation, np.searchsorted(starts, events, side="right") - 1, names)
+    unlabelled = np.bincount(np.searchsorted(starts, theirs, side="right") - 1, minlength=len(names))
     table.insert(2, "held_out_share", table.users / len(events))
-    table.insert(3, "unlabelled_share", np.bincount(theirs, minlength=len(names)) / (len(theirs) or np.nan))
-    return table
+    table.insert(3, "unlabelled_share", unlabelled / (len(theirs) or np.nan))
+    return table.rename(columns={"group": "events"})
 
 
 def unlabelled_activity(run: Run, target: str) -> np.ndarray:
@@ -51,11 +55,11 @@ def by_group(model: Fitted, column: str, target: str | None = None, users: Sourc
 
 
 def gaps(model: Fitted, column: str, target: str | None = None, users: Source | None = None) -> pd.DataFrame:
-    """How far apart the highest and the lowest group are, for the class where that is furthest.
+    """For each measure, the gap between two groups that chance explains least.
 
-    "parity" compares how often the class is predicted, and "equal opportunity" how often its members are
-    recognised. For regression they compare the mean prediction and the mean absolute error. `by_chance` is the
-    gap that 95% of random groupings of the same sizes stay within.
+    "accuracy" compares how often the label is right, "parity" how often a class is predicted, and "equal opportunity"
+    how often its members are recognised. For regression they compare the mean prediction and the mean absolute error.
+    `by_chance` is the gap that these two groups would need to stand out from 95% of random groupings.
     """
     run = run_of(model)
     return Grouping(run, target, group_columns(run, [column], users)[0]).gaps()
@@ -81,7 +85,7 @@ class Grouping:
     """One target's held-out users in groups of five or more. Users who fit in none are left out."""
 
     def __init__(self, run: Run, target: str | None, column: pd.Series) -> None:
-        evaluation = Evaluation.of(run, target)
+        evaluation = evaluation_of(run, target)
         values, order = _group_values(column.reindex(evaluation.users))
         sizes = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         named = set(sizes[sizes >= MIN_USERS].index[:_MAX_GROUPS])
@@ -98,48 +102,32 @@ class Grouping:
         predicted, truth = self.evaluation.outcome.predicted, self.evaluation.truth
         whole = np.zeros(len(truth), int)
         if self.classes:
-            parity = self._gap(predicted[:, None] == np.arange(len(self.classes)), whole)
-            measures = {"parity": parity, "equal opportunity": self._gap((predicted == truth)[:, None], truth)}
+            is_right = (predicted == truth)[:, None]
+            measures = {
+                "accuracy": (is_right, whole),
+                "parity": (predicted[:, None] == np.arange(len(self.classes)), whole),
+                "equal opportunity": (is_right, truth),
+            }
         else:
             figures = {"mean prediction": predicted, "mean absolute error": np.abs(predicted - truth)}
-            measures = {name: self._gap(values[:, None], whole) for name, values in figures.items()}
-        rows = [(name, *found) for name, found in measures.items() if found]
+            measures = {name: (values[:, None], whole) for name, values in figures.items()}
+        rows = []
+        for name, (values, strata) in measures.items():
+            if len(self.names) > 1 and (gap := clearest_gap(values, self.groups, strata)):
+                label = "" if name == "accuracy" else self.classes.get(gap.column, "")
+                rows.append((name, label, gap.size, self.names[gap.highest], self.names[gap.lowest], gap.by_chance))
         return pd.DataFrame(rows, columns=["measure", "label", "gap", "highest", "lowest", "by_chance"])
-
-    def _gap(self, values: np.ndarray, strata: np.ndarray) -> tuple[str, float, str, str, float] | None:
-        """The widest spread of the groups' means, over the columns of `values` and the strata of users."""
-        count, layers, rng = len(self.names), strata.max(initial=0) + 1, np.random.default_rng(0)
-        order = np.argsort(strata, kind="stable")
-        values, strata, groups = values[order].astype(float), strata[order], self.groups[order]
-        sizes = np.bincount(groups * layers + strata, minlength=count * layers).astype(float)
-        sizes[sizes < MIN_USERS] = np.nan
-
-        def means(groups: np.ndarray) -> np.ndarray:
-            members = Relation.of_choices(groups * layers + strata, len(sizes)).matrix()
-            return (members.T @ values / sizes[:, None]).reshape(count, -1)
-
-        def spreads(groups: np.ndarray) -> np.ndarray:
-            figures = means(groups)[:, comparable]
-            return np.nanmax(figures, axis=0) - np.nanmin(figures, axis=0)
-
-        if count < 2 or not len(comparable := np.flatnonzero(np.isfinite(means(groups)).sum(0) > 1)):
-            return None
-        # With two classes the parity gaps are equal, and rounding keeps the choice between them steady.
-        widest = int(comparable[spreads(groups).round(12).argmax()])
-        shuffled = [spreads(groups[np.argsort(strata + rng.random(len(strata)))]).max() for _ in range(_SHUFFLES)]
-        own = means(groups)[:, widest]
-        highest, lowest = self.names[np.nanargmax(own)], self.names[np.nanargmin(own)]
-        return self.classes.get(widest, ""), spreads(groups).max(), highest, lowest, float(np.quantile(shuffled, 0.95))
 
 
 def _scores(evaluation: Evaluation, groups: np.ndarray, names: list[str]) -> pd.DataFrame:
-    tables = []
-    for number, name in enumerate(names):
-        own = evaluation.select(groups == number)
-        tables.append(score_table({name: [own.outcome]}, own.encoded[:, None]))
-    if not tables:
+    if not names:
         return pd.DataFrame(columns=["group", "users"])
-    return pd.concat(tables, ignore_index=True).drop(columns="target").rename(columns={"model": "group"})
+    parts = [
+        replace(evaluation, outcomes={name: evaluation.outcome}).select(groups == n) for n, name in enumerate(names)
+    ]
+    table = score_table(part for part in parts if len(part.users)).drop(columns="target").set_index("model")
+    table = table.reindex(pd.Index(names, name="group")).reset_index()
+    return table.assign(users=table.users.fillna(0).astype(int))
 
 
 def _group_values(values: pd.Series) -> tuple[pd.Series, list[str]]:

@@ -25,7 +25,7 @@ class Layout:
 
 @once_per_run
 def layout(run: Run) -> Layout:
-    users = sample_users(run, run.held_out.users, run.learned_from, _USERS)
+    users = sample_users(run, run.assessment.users, run.learned_from, _USERS)
     embedded = run.predictor.model.embed(run.graph, users)
     vectors = {name: own if name == "user" else own[:_PATTERN_USERS] for name, own in embedded.items()}
     varied = {name: own for name, own in vectors.items() if len(own) >= MIN_USERS and np.ptp(own, axis=0).any()}

@@ -16,9 +16,11 @@ from hetprof.insight.findings import cautions, figure, finding
 from hetprof.insight.layout import layout
 from hetprof.insight.plots.evidence import draw_rhythm
 from hetprof.insight.runs import class_names
+from hetprof.insight.thresholds import by_confidence
 from hetprof.run import Run
 from hetprof.tables import Source
 from hetprof.training.metrics import headline
+from hetprof.training.summary import number_style
 from hetprof.training.targets import Target
 
 _ILLUSTRATED_TARGETS, _DESCRIBED_CLASSES = 6, 12
@@ -50,12 +52,13 @@ def _render(run: Run, columns: list[pd.Series]) -> str:
     )
     keys = count()
     environment.filters |= {"figure": figure, "svg": lambda chart, text: chart.inline_svg(text, str(next(keys)))}
+    environment.globals["number_style"] = number_style
     environment.tests["known"] = pd.notna
     targets = run.predictor.targets
     return environment.get_template("report.html").render(
         model=run.recipe.model,
         split=run.split,
-        held_out=len(run.held_out.users),
+        held_out=len(run.assessment.users),
         targets=[_target(run, target, columns, n < _ILLUSTRATED_TARGETS) for n, target in enumerate(targets)],
         cautions=cautions(run),
         shrinkage=drivers.SHRINKAGE,
@@ -74,6 +77,8 @@ def _target(run: Run, target: Target, columns: list[pd.Series], illustrated: boo
         "metric": headline(target),
         "finding": finding(run, target),
         "scores": scores.to_dict("records"),
+        "shares": _shares(run, target),
+        "thresholds": by_confidence(run, target.name).to_dict("records") if target.classes and len(scores) else [],
         "groupings": [
             {"column": name, "scores": own.scores().to_dict("records"), "gaps": own.gaps().to_dict("records")}
             for name, own in groupings.items()
@@ -83,6 +88,15 @@ def _target(run: Run, target: Target, columns: list[pd.Series], illustrated: boo
         "labels": _labels(run, target) if illustrated else [],
         "maps": _maps(run, target) if illustrated else {},
     }
+
+
+def _shares(run: Run, target: Target) -> list[dict[str, Any]]:
+    """Of the commonest classes, in reading order."""
+    table = run.class_metrics[run.class_metrics.target == target.name].reset_index(drop=True)
+    if table.empty:
+        return []
+    shown = table.nlargest(_DESCRIBED_CLASSES, "users").index
+    return [dict(table.loc[number], label=name) for number, name in class_names(run, target).items() if number in shown]
 
 
 def _charts(run: Run, target: Target) -> dict[str, Any]:
@@ -127,8 +141,9 @@ def _model_card(run: Run) -> dict[str, Any]:
     if len(times := graph.log.session_time[graph.timed_sessions.sources]):
         data["period"] = " to ".join(np.datetime_as_string([times.min(), times.max()], "D"))
     data["users learned from"] = f"{len(run.learned_from):,}"
-    data[f"{run.split} users"] = f"{len(run.held_out.users):,}"
+    data[f"{run.split} users"] = f"{len(run.assessment.users):,}"
     recipe = run.recipe.model_dump(include={"model", "preset", "seed", "test_size", "balanced"})
+    recipe |= run.recipe.model_dump(include={"group", "split", "test_from"}, exclude_none=True)
     return {
         "data": data,
         "settings": recipe | run.predictor.model.settings.model_dump(),

@@ -1,7 +1,6 @@
 """What the plots and tables read from a run: its targets, its held-out users and samples of the others."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Protocol, TypeVar
 from weakref import WeakKeyDictionary
@@ -10,8 +9,8 @@ import numpy as np
 
 from hetprof.errors import InputError, unknown
 from hetprof.run import Run
+from hetprof.training.assessment import Evaluation
 from hetprof.training.bands import natural_order
-from hetprof.training.metrics import Outcome
 from hetprof.training.targets import Target
 
 MIN_USERS = 5
@@ -61,10 +60,6 @@ def find_target(run: Run, name: str | None) -> tuple[int, Target]:
     return number, run.predictor.targets[number]
 
 
-def in_own_units(target: Target, encoded: np.ndarray) -> np.ndarray:
-    return encoded.astype(int) if target.classes else encoded * target.scale + target.mean
-
-
 def class_names(run: Run, target: Target) -> dict[int, str]:
     """By class number, in reading order: ranges such as "15-24K" rise, and a very rare class goes unnamed."""
     encoded = target.encode(run.data.labels[target.name].dropna())
@@ -80,36 +75,13 @@ def in_reading_order(names: list[str]) -> list[str]:
     return natural_order(names) or sorted(names)
 
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """One target's labels and predictions, for the held-out users who have that label."""
-
-    target: Target
-    users: np.ndarray
-    encoded: np.ndarray
-    outcomes: dict[str, Outcome]
-    """The model's first, then the baselines'."""
-
-    @classmethod
-    def of(cls, run: Run, target: str | None) -> "Evaluation":
-        number, found = find_target(run, target)
-        outcomes = {name: of_model[number] for name, of_model in run.held_out_outcomes().items()}
-        everyone = cls(found, run.held_out.users, run.held_out.values[:, number], outcomes)
-        if np.isnan(everyone.encoded).all():
-            raise InputError(f"No held-out user has a label for {found.name}, so it cannot be scored.")
-        return everyone.select(~np.isnan(everyone.encoded))
-
-    @property
-    def truth(self) -> np.ndarray:
-        return in_own_units(self.target, self.encoded)
-
-    @property
-    def outcome(self) -> Outcome:
-        return next(iter(self.outcomes.values()))
-
-    def select(self, rows: np.ndarray) -> "Evaluation":
-        outcomes = {name: outcome.select(rows) for name, outcome in self.outcomes.items()}
-        return replace(self, users=self.users[rows], encoded=self.encoded[rows], outcomes=outcomes)
+def evaluation_of(run: Run, target: str | None) -> Evaluation:
+    """One target's held-out labels and predictions."""
+    number, found = find_target(run, target)
+    evaluation = run.assessment.of_target(number)
+    if not len(evaluation.users):
+        raise InputError(f"No held-out user has a label for {found.name}, so it cannot be scored.")
+    return evaluation
 
 
 def sample_users(run: Run, preferred: np.ndarray, others: np.ndarray, most: int) -> np.ndarray:

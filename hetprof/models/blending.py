@@ -4,6 +4,7 @@ import numpy as np
 
 from hetprof.training.calibration import weigh
 from hetprof.training.targets import Target
+from hetprof.training.uncertainty import is_clearly_positive
 
 _CROSS_VALIDATED_SPREAD, _VALIDATED_SPREAD = 0.5, 0.15
 """The prior's standard deviations for a weight. A small validation split must not move one far."""
@@ -55,5 +56,4 @@ def _unless_luck(target: Target, evidence: np.ndarray, values: np.ndarray, weigh
     alone = np.stack([target.losses(target.prior + own, values) for own in evidence])
     best = alone.mean(1).argmin()
     gains = alone[best] - target.losses(target.prior + np.tensordot(weights, evidence, 1), values)
-    is_clear = gains.mean() > _STANDARD_ERRORS * gains.std() / np.sqrt(len(gains))
-    return weights if is_clear else np.eye(len(weights))[best]
+    return weights if is_clearly_positive(gains, _STANDARD_ERRORS) else np.eye(len(weights))[best]

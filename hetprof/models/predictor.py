@@ -1,18 +1,22 @@
 """A trained model with its calibration: from users to probabilities, decisions and intervals."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import softmax
 
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.models.activity import ActivityCalibration
 from hetprof.models.base import HeldOut, Model, restore_model, store_model
 from hetprof.models.unfamiliar import UnfamiliarGaps
 from hetprof.storage import State
+from hetprof.training import distributed
+from hetprof.training.assessment import Outcome
 from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide
 from hetprof.training.intervals import IntervalEnd, fit_interval, out_to_bounds
-from hetprof.training.metrics import Outcome
-from hetprof.training.targets import Target, Targets
+from hetprof.training.loop import Job
+from hetprof.training.targets import Labels, Target, Targets
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,21 +28,35 @@ class Predictor:
     """Per class target, how far the decision leans towards rare classes."""
     intervals: dict[str, list[IntervalEnd]]
     """Per regression target, the interval around a standardised prediction."""
+    activity: ActivityCalibration
     gaps: UnfamiliarGaps
 
     @classmethod
-    def calibrate(cls, model: Model, held_out: HeldOut, balanced: bool, gaps: UnfamiliarGaps) -> "Predictor":
-        rescaling = Rescaling.fit(model.targets, held_out.scores, held_out.labels.values)
-        bend = Bend.fit(model.targets, rescaling(held_out.scores), held_out.labels.values)
-        scores = bend(model.targets, rescaling(held_out.scores))
+    def calibrate(
+        cls, model: Model, graph: BehaviourGraph, labels: Labels, held_out: HeldOut, balanced: bool, job: Job
+    ) -> "Predictor":
+        """For a finished model, which learned from `labels`."""
+        targets = model.targets
+        values = held_out.labels.values
+        rescaling = Rescaling.fit(targets, held_out.scores, values)
+        bend = Bend.fit(targets, rescaling(held_out.scores), values)
+        scores = bend(targets, rescaling(held_out.scores))
+
+        def rescaled_scores(request: BehaviourGraph) -> np.ndarray:
+            return bend(targets, rescaling(model.scores(request, np.arange(request.num_users))))
+
+        activity = ActivityCalibration.fit(
+            targets, graph, labels, HeldOut(held_out.labels, scores), rescaled_scores, job
+        )
+        scores = activity(targets, scores, graph.event_counts[held_out.labels.users])
         powers = {}
         intervals = {}
-        for target, columns, rows, values in model.targets.labelled(held_out.labels.values):
+        for target, columns, rows, known in targets.labelled(values):
             if target.classes:
-                powers[target.name] = balancing_power(target, scores[rows, columns], values) if balanced else 0.0
+                powers[target.name] = balancing_power(target, scores[rows, columns], known) if balanced else 0.0
             else:
-                intervals[target.name] = fit_interval(_within_bounds(target, scores[rows, columns.start]), values)
-        return cls(model, rescaling, bend, powers, intervals, gaps)
+                intervals[target.name] = fit_interval(_within_bounds(target, scores[rows, columns.start]), known)
+        return cls(model, rescaling, bend, powers, intervals, activity, UnfamiliarGaps.among(graph, labels.users))
 
     @classmethod
     def without_targets(cls, model: Model) -> "Predictor":
@@ -49,6 +67,7 @@ class Predictor:
             Bend(np.zeros((2, 0))),
             {},
             {},
+            ActivityCalibration([]),
             UnfamiliarGaps([], np.zeros(0, int)),
         )
 
@@ -56,29 +75,35 @@ class Predictor:
     def targets(self) -> Targets:
         return self.model.targets
 
+    def predict(self, graph: BehaviourGraph, users: np.ndarray) -> list[Outcome]:
+        scores = distributed.sharded(partial(self.scores, graph), users)
+        return self.outcomes(scores, graph.event_counts[users])
+
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return self.calibrated(self.model.scores(graph, users), graph, users)
 
     def calibrated(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Exactly the prior where nothing is known."""
-        scores = self.gaps.corrected(self._rescaled(scores), graph, users, self.targets, self._plain_scores)
+        scores = self._rescaled(scores, graph, users)
+        scores = self.gaps.corrected(scores, graph, users, self.targets, self._plain_scores)
         return np.where(self.model.informed(graph, users)[:, None], scores, self.targets.prior)
 
-    def _rescaled(self, scores: np.ndarray) -> np.ndarray:
-        return self.bend(self.targets, self.rescaling(scores))
+    def _rescaled(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.activity(self.targets, self.bend(self.targets, self.rescaling(scores)), graph.event_counts[users])
 
     def _plain_scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self._rescaled(self.model.scores(graph, users))
+        return self._rescaled(self.model.scores(graph, users), graph, users)
 
-    def outcomes(self, scores: np.ndarray) -> list[Outcome]:
+    def outcomes(self, scores: np.ndarray, event_counts: np.ndarray) -> list[Outcome]:
         outcomes = []
-        for target, columns in zip(self.targets, self.targets.columns, strict=True):
+        for number, (target, columns) in enumerate(zip(self.targets, self.targets.columns, strict=True)):
             own = scores[:, columns]
             if target.classes:
                 outcomes.append(Outcome(target, decide(target, own, self.powers[target.name]), softmax(own, axis=1)))
             else:
                 predicted = _within_bounds(target, own[:, 0])
-                ends = np.column_stack([end(predicted) for end in self.intervals[target.name]])
+                margins = np.column_stack([end(predicted) - predicted for end in self.intervals[target.name]])
+                ends = predicted[:, None] + margins * self.activity.widening(number, event_counts)[:, None]
                 predicted, ends = _in_units(target, predicted), _in_units(target, ends)
                 outcomes.append(Outcome(target, predicted, out_to_bounds(predicted, ends, target.bounds)))
         return outcomes
@@ -89,6 +114,7 @@ class Predictor:
             "targets": [asdict(target) for target in self.targets],
             "rescaling": {"matrix": self.rescaling.matrix, "offset": self.rescaling.offset},
             "bend": {"sharpnesses": self.bend.sharpnesses},
+            "activity": self.activity.state(),
             "gaps": self.gaps.state(),
             "powers": self.powers,
             "intervals": {name: list(map(asdict, ends)) for name, ends in self.intervals.items()},
@@ -99,7 +125,9 @@ class Predictor:
         model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
         gaps = UnfamiliarGaps(**state["gaps"])
         intervals = {name: [IntervalEnd(**end) for end in ends] for name, ends in state["intervals"].items()}
-        return cls(model, Rescaling(**state["rescaling"]), Bend(**state["bend"]), state["powers"], intervals, gaps)
+        activity = ActivityCalibration.restore(state["activity"])
+        rescaling = Rescaling(**state["rescaling"])
+        return cls(model, rescaling, Bend(**state["bend"]), state["powers"], intervals, activity, gaps)
 
 
 def _within_bounds(target: Target, standardised: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from hetprof.models.view_matrices import basic_views, extra_views, fit_views, si
 from hetprof.nn.primitives import neighbour_sum
 from hetprof.training.calibration import Rescaling
 from hetprof.training.loop import Job
+from hetprof.training.splits import inner_folds
 from hetprof.training.targets import Labels
 
 PENALTIES = (64, 16, 4, 1, 0.25)
@@ -39,7 +40,7 @@ class RidgeStack(LinearModel, CrossValidated):
         )
         joint.eliminate_zeros()
         truth, known, to_scores = self._regression_targets(labels)
-        folds = np.random.default_rng(job.seed).permutation(len(truth)) % (10 if len(truth) < 5_000 else 5)
+        folds = inner_folds(labels.groups, 10 if len(truth) < 5_000 else 5, job.seed)
         fits = [self._best_ridge(matrix, truth, known, folds) for matrix in (*matrices, joint)]
         say = self._stack([predicted for predicted, _, _ in fits], truth, known) * to_scores
         stacked = self.targets.prior + sum(predicted * s for (predicted, _, _), s in zip(fits, say, strict=True))

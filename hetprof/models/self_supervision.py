@@ -33,4 +33,5 @@ def own_behaviour(graph: BehaviourGraph, width: int, job: Job) -> Labels:
     components /= np.sqrt(components.std(0) + 1e-6)
     values = np.pad(components, ((0, 0), (0, width - components.shape[1])))
     ids = graph.log.user_ids.take(users).to_pylist()
-    return Labels(users, values, splits.is_validation(ids, np.zeros((len(users), 1)), job.seed, _VALIDATION_SIZE))
+    validates = splits.is_validation(ids, np.zeros((len(users), 1)), job.seed, _VALIDATION_SIZE)
+    return Labels(users, values, validates, groups=users)

@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.calendar import PLACE
+from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import TITLE
 from hetprof.models.base import Model
-from hetprof.models.views import HOUR_OF_WEEK, MAX_ITEMS, View
+from hetprof.models.views import HOUR_OF_WEEK, MAX_ITEMS, WEEKS_AGO, View
 from hetprof.training.loop import Job
 from hetprof.training.targets import Labels
 
@@ -19,7 +19,9 @@ _VALUED_FIELDS = 4
 def basic_views(graph: BehaviourGraph) -> list[View]:
     """Items, words, attributes, time units, places, features and totals: what one would give a logistic regression."""
     kinds = ["tokens", "typed"] if len(graph.log.event_types) > 1 else ["tokens"]
-    units = [unit for unit in ("hour", "weekday", "week") if graph.supports(unit)]
+    units = [unit for unit in ("hour", "weekday") if graph.supports(unit)]
+    if graph.supports(WEEK):
+        units.append(WEEKS_AGO)
     units += [HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
     views = [View(kind, name) for kind in kinds for name in graph.items.fields]
     views += [View("context", unit) for unit in units]

@@ -7,7 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.calendar import PLACE
+from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
 from hetprof.graph.summary_ranks import summary_knots, summary_ranks
@@ -18,7 +18,7 @@ MAX_ITEMS = 2_000
 MAX_FEATURES = 300_000
 """Per view."""
 _WEIGHTS = {"context": 0.3, "event": 0.5, "user": 0.5, "values": 0.5, "summary": 0.5}
-HOUR_OF_WEEK = "hour_of_week"
+HOUR_OF_WEEK, WEEKS_AGO = "hour_of_week", "weeks_ago"
 
 Bag = tuple[Relation, np.ndarray]
 """feature -> user with counts, and each feature's key, which is the same in any request."""
@@ -151,6 +151,9 @@ class View:
 def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.ndarray:
     if unit == HOUR_OF_WEEK:
         return graph.unit_keys("weekday", sessions) * 8 + graph.unit_keys("hour", sessions) // 3
+    if unit == WEEKS_AGO:  # a week that the reference never had must not even dilute the others
+        weeks = graph.weeks_ago(graph.log.session_time[sessions])
+        return np.where(weeks < len(graph.reference.seen_tokens(WEEK)), weeks, -1)
     keys = graph.unit_keys(unit, sessions)
     return np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
 

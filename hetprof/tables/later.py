@@ -21,7 +21,7 @@ from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.sessions import sessionize
 from hetprof.tables.sources import Source
 from hetprof.tables.table import Table
-from hetprof.tables.values import TEXT, Coded, mask, renumber
+from hetprof.tables.values import TEXT, Coded, mask
 
 
 @dataclass(frozen=True)
@@ -115,9 +115,9 @@ def reread(log: Log, events: Callable[[], pa.Table], own_schema: Schema, *, sche
         rows = Events.of_table(table.select([name for name in table.column_names if name in kept]))
         lacking = _with_empty_times(lacking, rows)
         rows = _in_known_types(rows, first, has_types=rows.type is not None)
-        rows.user = _numbered_as(rows.user, log.user_ids)
-        rows.item = _numbered_as(rows.item, log.items["item_id"].combine_chunks())
-        rows.location = rows.location and _numbered_as(rows.location, log.locations["location_id"].combine_chunks())
+        rows.user = rows.user.numbered_as(log.user_ids)
+        rows.item = rows.item.numbered_as(log.items["item_id"].combine_chunks())
+        rows.location = rows.location and rows.location.numbered_as(log.locations["location_id"].combine_chunks())
         rows.features = _as_wanted(rows.features, schema.event_feature_kinds, len(rows.user.codes), "--event-feature")
         zones = time_zones(log.locations, first.locations, own_schema.timezone)
         log = replace(
@@ -149,10 +149,6 @@ def _no_events(schema: Schema) -> Events:
 def _with_empty_times(lacking: list[str], events: Events) -> list[str]:
     empty = events.time is not None and (events.time == NO_TIME).all()
     return [*lacking, "timestamp"] if empty and "timestamp" not in lacking else lacking
-
-
-def _numbered_as(column: Coded, ids: pa.Array) -> Coded:
-    return renumber([column, Coded(ids, np.empty(0, np.int32))])[0]
 
 
 def _in_known_types(events: Events, first: Log, has_types: bool) -> Events:

@@ -110,12 +110,7 @@ class Schema(BaseModel):
         """The last second that `as_of` includes, in the users' local time."""
         if self.as_of is None:
             return None
-        try:
-            moment = datetime.fromisoformat(self.as_of.strip())
-        except ValueError:
-            raise InputError(f"--as-of {self.as_of!r} is not a date such as 2024-03-31 or 2024-03-31T18:00.") from None
-        if moment.tzinfo:
-            raise InputError(f"--as-of is in the users' local time, so write {self.as_of!r} without a zone.")
+        moment = local_moment(self.as_of, "--as-of")
         return moment if ":" in self.as_of else moment + timedelta(days=1, seconds=-1)
 
     def optional_columns(self, table: str) -> list[str]:
@@ -186,3 +181,13 @@ def time_zone(name: str) -> ZoneInfo:
             if known.lower() == name.lower() != "localtime":
                 return ZoneInfo(known)
     raise InputError(f"There is no time zone {name!r}. Use an IANA name, such as America/New_York or UTC.")
+
+
+def local_moment(text: str, option: str) -> datetime:
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f"{option} {text!r} is not a date such as 2024-03-31 or 2024-03-31T18:00.") from None
+    if moment.tzinfo:
+        raise InputError(f"{option} is in the users' local time, so write {text!r} without a zone.")
+    return moment

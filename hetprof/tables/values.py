@@ -51,6 +51,10 @@ class Coded:
     def cells(self) -> pa.Array:
         return take(self.values, self.codes)
 
+    def numbered_as(self, ids: pa.Array) -> "Coded":
+        """Over these sorted ids, which include all of its own values."""
+        return renumber([self, Coded(ids, np.empty(0, np.int32))])[0]
+
     def where(self, kept: np.ndarray, compact: bool = False) -> "Coded":
         """These rows, and only the values that they use."""
         if kept.all() and not compact:

@@ -1,36 +1,20 @@
-"""Scores of predictions, their 95% intervals, and what they say beside the baselines."""
+"""Tables of scores, with 95% intervals."""
 
 import warnings
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 
+from hetprof.training.assessment import Evaluation, Outcome
+from hetprof.training.auc import MacroAUC, scored_classes
 from hetprof.training.targets import Target
+from hetprof.training.uncertainty import UNKNOWN, Estimate, Interval, Sampling
 
 BASELINES = ("majority", "linear", "trees")
-RIVALS = {"linear": "the linear baseline", "trees": "the trees baseline"}
-"""A verdict is against the better of these."""
-FEWEST_TO_JUDGE = 10
-"""Resampling fewer users gives intervals that are far too narrow."""
-_RESAMPLES, _FEWEST_RESAMPLES, _RESAMPLING_BUDGET = 1_000, 200, 20_000_000
-
-Statistic = Callable[[np.ndarray], np.ndarray]
-"""From (resamples, users) counts to one figure per resample."""
-
-
-class Outcome(NamedTuple):
-    """One target's predictions for some users."""
-
-    target: Target
-    predicted: np.ndarray
-    """Class numbers, or values in the labels' units."""
-    spread: np.ndarray
-    """(users, classes) probabilities, or (users, 2) ends of the 90% interval."""
-
-    def select(self, rows: np.ndarray) -> "Outcome":
-        return Outcome(self.target, self.predicted[rows], self.spread[rows])
+CLASS_COLUMNS = ["target", "label", "users", "true_share", "true_share_low", "true_share_high"]
+CLASS_COLUMNS += ["predicted_share", "labelled_share", "ece", "auc"]
+_BINS = 10
 
 
 def headline(target: Target) -> str:
@@ -38,143 +22,141 @@ def headline(target: Target) -> str:
     return "auc" if target.classes else "r2"
 
 
-def score_table(outcomes: Mapping[str, list[Outcome]], values: np.ndarray) -> pd.DataFrame:
-    """A row per target and model. `values` are encoded labels, (users, targets).
+def score_table(evaluations: Iterable[Evaluation]) -> pd.DataFrame:
+    """A row per target and model. Each `lead_over_…` is paired: it compares two models user by user."""
+    rows = [row for evaluation in evaluations for row in _rows(evaluation)]
+    return pd.DataFrame(rows) if rows else pd.DataFrame({"target": [], "model": []}, dtype=str)
 
-    Intervals come from resampling users. All models share the resamples, so each `lead_over_…` is paired.
+
+def class_table(evaluations: Iterable[Evaluation]) -> pd.DataFrame:
+    """The first model's calibration, with a row per class.
+
+    `predicted_share` is the mean probability, and `labelled_share` is how often the class is the predicted label.
     """
     rows = []
-    for n, column in enumerate(values.T):
-        known = np.flatnonzero(~np.isnan(column))
-        if not len(known):
-            continue
-        own = {model: results[n].select(known) for model, results in outcomes.items()}
-        target = next(iter(own.values())).target
-        truth = column[known].astype(int) if target.classes else column[known] * target.scale + target.mean
-        draws = _resample({model: _statistics(outcome, truth) for model, outcome in own.items()}, target, len(truth))
-        for model, outcome in own.items():
-            row = {"target": target.name, "model": model, "users": len(truth)}
-            main = draws[model][headline(target)]
-            leads = {f"lead_over_{b}": main - draws[b][headline(target)] for b in BASELINES if b in own and b != model}
-            for metric, figures in (draws[model] | leads).items():
-                valid = figures[1:][np.isfinite(figures[1:])]
-                low, high = np.quantile(valid, [0.025, 0.975]) if len(valid) else (np.nan, np.nan)
-                row |= {metric: figures[0], f"{metric}_low": low, f"{metric}_high": high}
-            rows.append(row | _other_metrics(outcome, truth))
-    return pd.DataFrame(rows)
-
-
-def verdicts(table: pd.DataFrame, model: str | None) -> list[str]:
-    """The model's rows of `score_table` in plain words."""
-    return [_verdict(row) for _, row in table.iterrows() if row.model == model]
-
-
-def best_rival(row: pd.Series) -> str:
-    """The baseline that this row's model leads by least; empty if there is none."""
-    leads = {name: row.get(f"lead_over_{name}") for name in RIVALS}
-    return min((name for name in leads if pd.notna(leads[name])), key=lambda name: leads[name], default="")
-
-
-def _verdict(row: pd.Series) -> str:
-    metric, label = ("auc", "AUC") if pd.notna(row.get("accuracy")) else ("r2", "R²")
-    if pd.isna(row[metric]) or row.users < FEWEST_TO_JUDGE:
-        return f"{row.target}: too few held-out users ({row.users}) to tell how good {row.model} is."
-    text = f"{row.target}: {row.model} reaches {label} {interval(row, metric)} on {row.users:,} held-out users."
-    rival = best_rival(row)
-    for baseline, name in (("majority", "guessing"), (rival, RIVALS.get(rival, ""))):
-        lead = f"lead_over_{baseline}"
-        if pd.notna(row.get(lead)):
-            if row[f"{lead}_low"] > 0:
-                finding = "beats"
-            else:
-                finding = "is ahead of, but does not clearly beat," if row[lead] > 0 else "does not beat"
-            text += f" It {finding} {name}: {interval(row, lead, '+.3f')}."
-    return text
-
-
-def interval(row: pd.Series, metric: str, style: str = ".3f") -> str:
-    return f"{row[metric]:{style}} ({row[f'{metric}_low']:{style}} to {row[f'{metric}_high']:{style}})"
+    for evaluation in evaluations:
+        target, predicted, probabilities = evaluation.outcome
+        scored = scored_classes(evaluation.truth) if target.classes else np.zeros(0)
+        for number, label in enumerate(target.classes):
+            is_member = evaluation.truth == number
+            auc = MacroAUC(evaluation.truth, scored[scored == number], evaluation.folds, evaluation.sampling)
+            rows.append(
+                {
+                    "target": target.name,
+                    "label": label,
+                    "users": int(is_member.sum()),
+                    **_columns("true_share", evaluation.sampling.of_share(is_member)),
+                    "predicted_share": probabilities[:, number].mean(),
+                    "labelled_share": np.mean(predicted == number),
+                    "ece": _binned_error(probabilities[:, number], is_member),
+                    "auc": auc.estimate(probabilities).value,
+                }
+            )
+    return pd.DataFrame(rows, columns=CLASS_COLUMNS)
 
 
 def calibration_error(probabilities: np.ndarray, truth: np.ndarray) -> float:
-    """Ten-bin expected calibration error of the likeliest class."""
-    confidence = probabilities.max(1)
-    gaps = np.bincount((confidence * 10).astype(int), (probabilities.argmax(1) == truth) - confidence)
-    return float(np.abs(gaps).sum() / len(truth))
+    """Ten-bin expected calibration error: the largest of the likeliest class's and of each class's own.
+
+    In the likeliest class's alone, too much of one class and too little of another cancel.
+    """
+    errors = [_binned_error(own, truth == number) for number, own in enumerate(probabilities.T)]
+    return max(_binned_error(probabilities.max(1), probabilities.argmax(1) == truth), *errors)
 
 
-def _resample(
-    statistics: Mapping[str, dict[str, Statistic]], target: Target, users: int
-) -> dict[str, dict[str, np.ndarray]]:
-    """Each statistic on the users as they are, and then on each resample."""
-    total = int(np.clip(_RESAMPLING_BUDGET // (users * len(target.prior)), _FEWEST_RESAMPLES, _RESAMPLES))
-    rng, at_once = np.random.default_rng(0), max(1, 1_000_000 // users)
-    parts: dict[str, dict[str, list[np.ndarray]]] = {model: {name: [] for name in s} for model, s in statistics.items()}
-    for size in [0] + [min(at_once, total - done) for done in range(0, total, at_once)]:
-        counts = rng.poisson(size=(size, users)).astype(float) if size else np.ones((1, users))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for model, own in statistics.items():
-                for name, statistic in own.items():
-                    figures = statistic(counts)
-                    parts[model][name].append(np.where(np.isfinite(figures), figures, np.nan))
-    return {model: {name: np.concatenate(p) for name, p in own.items()} for model, own in parts.items()}
+def _binned_error(probabilities: np.ndarray, happened: np.ndarray) -> float:
+    gaps = np.bincount((probabilities * _BINS).astype(int), happened - probabilities)
+    return float(np.abs(gaps).sum() / len(happened))
 
 
-def _statistics(outcome: Outcome, truth: np.ndarray) -> dict[str, Statistic]:
-    def mean(values: np.ndarray) -> Statistic:
-        return lambda counts: counts @ values / counts.sum(1)
+def _rows(evaluation: Evaluation) -> list[dict[str, object]]:
+    truth, sampling = evaluation.truth, evaluation.sampling
+    interval_of: Callable[[Estimate], Interval]
+    lead_of: Callable[[Estimate, Estimate], Interval]
+    if evaluation.target.classes:
+        auc = MacroAUC(truth, scored_classes(truth), evaluation.folds, sampling)
+        estimates = {model: auc.estimate(outcome.spread) for model, outcome in evaluation.outcomes.items()}
+        interval_of, lead_of, others_of = auc.interval, auc.lead, _class_metrics
+    else:
+        r2 = _R2(truth, sampling)
+        estimates = {model: r2.estimate(outcome.predicted) for model, outcome in evaluation.outcomes.items()}
+        interval_of, lead_of, others_of = r2.interval, r2.lead, _number_metrics
 
-    if outcome.target.classes:
-        bands = {"band_mae": mean(np.abs(outcome.predicted - truth))} if outcome.target.is_ordered else {}
-        return {"auc": _macro_auc(outcome.spread, truth), "accuracy": mean(outcome.predicted == truth)} | bands
-    errors, centred = outcome.predicted - truth, truth - truth.mean()
-
-    def r2(counts: np.ndarray) -> np.ndarray:
-        return 1 - mean(errors**2)(counts) / (mean(centred**2)(counts) - mean(centred)(counts) ** 2)
-
-    return {"r2": r2, "mae": mean(np.abs(errors))}
-
-
-def _macro_auc(probabilities: np.ndarray, truth: np.ndarray) -> Statistic:
-    """One-vs-rest ROC AUC, averaged over the classes present. Users are sorted once, for all resamples."""
-    classes = []
-    for present in np.unique(truth)[: 1 if probabilities.shape[1] == 2 else None]:
-        own, members, others = probabilities[:, present], truth == present, np.flatnonzero(truth != present)
-        others = others[np.argsort(own[others])]
-        classes.append((members, others, *(np.searchsorted(own[others], own[members], s) for s in ("left", "right"))))
-
-    def auc(counts: np.ndarray) -> np.ndarray:
-        figures = []
-        for members, others, below, up_to in classes:
-            passed, weights = np.pad(counts[:, others].cumsum(1), ((0, 0), (1, 0))), counts[:, members]
-            figures.append(
-                (weights * (passed[:, below] + passed[:, up_to])).sum(1) / 2 / weights.sum(1) / passed[:, -1]
-            )
-        return np.nansum(figures, axis=0) / np.isfinite(figures).sum(0)
-
-    return auc
+    rows = []
+    for model, outcome in evaluation.outcomes.items():
+        row: dict[str, object] = {"target": evaluation.target.name, "model": model, "users": len(truth)}
+        row |= _columns(headline(evaluation.target), interval_of(estimates[model]))
+        with warnings.catch_warnings(action="ignore"):  # a figure that is undefined for these users is NaN or 0
+            row |= others_of(outcome, truth, sampling)
+        for baseline in BASELINES:
+            if baseline in estimates and baseline != model:
+                row |= _columns(f"lead_over_{baseline}", lead_of(estimates[model], estimates[baseline]))
+        rows.append(row)
+    return rows
 
 
-def _other_metrics(outcome: Outcome, truth: np.ndarray) -> dict[str, float]:
+def _columns(metric: str, interval: Interval) -> dict[str, float]:
+    return {metric: interval.value, f"{metric}_low": interval.low, f"{metric}_high": interval.high}
+
+
+class _R2:
+    def __init__(self, truth: np.ndarray, sampling: Sampling) -> None:
+        self.truth = truth
+        self.sampling = sampling
+
+    def estimate(self, predicted: np.ndarray) -> Estimate:
+        count = len(self.truth)
+        if not np.ptp(self.truth):
+            return Estimate(np.nan, np.full(count, np.nan))
+        errors = np.square(predicted - self.truth)
+        deviations = np.square(self.truth - self.truth.mean())
+        unexplained = errors.sum() / deviations.sum()
+        # Where all the others have one value, a user's influence has no bound.
+        remaining = np.maximum(deviations.sum() - deviations * count / (count - 1), 1e-9 * deviations.sum())
+        return Estimate(1 - unexplained, (errors.sum() - errors) / remaining - unexplained)
+
+    def interval(self, estimate: Estimate) -> Interval:
+        if np.isnan(estimate.value):
+            return UNKNOWN
+        _, low, high = self.sampling.of_positive(Estimate(1 - estimate.value, -estimate.influence))
+        return Interval(estimate.value, 1 - high, 1 - low)
+
+    def lead(self, ours: Estimate, theirs: Estimate) -> Interval:
+        return self.sampling.around(ours.minus(theirs))
+
+
+def _class_metrics(outcome: Outcome, truth: np.ndarray, sampling: Sampling) -> dict[str, float]:
     from sklearn import metrics
 
-    target, predicted, spread = outcome
-    with warnings.catch_warnings(action="ignore"):  # a figure that is undefined for these users is NaN or 0
-        if not target.classes:
-            return {
-                "rmse": metrics.root_mean_squared_error(truth, predicted),
-                "pearson_r": np.corrcoef(truth, predicted)[0, 1] if np.ptp(predicted) else np.nan,
-                "coverage": np.mean((spread[:, 0] <= truth) & (truth <= spread[:, 1])),
-            }
-        # With two classes, PR AUC and F1 are the rarer one's.
-        scored = [int(np.argmin(target.prior))] if len(target.classes) == 2 else np.unique(truth).tolist()
-        return {
-            "pr_auc": np.mean([metrics.average_precision_score(truth == c, spread[:, c]) for c in scored]),
-            "f1": metrics.f1_score(truth, predicted, labels=scored, average="macro") if len(scored) == 1 else np.nan,
-            "macro_f1": metrics.f1_score(truth, predicted, average="macro"),
-            "micro_f1": metrics.f1_score(truth, predicted, average="micro"),
-            "mcc": metrics.matthews_corrcoef(truth, predicted),
-            "kappa": metrics.cohen_kappa_score(truth, predicted),
-            "log_loss": metrics.log_loss(truth, spread, labels=np.arange(len(target.classes))),
-            "ece": calibration_error(spread, truth),
-        }
+    target, predicted, probabilities = outcome
+    figures = _columns("accuracy", sampling.of_share(predicted == truth))
+    if target.is_ordered:
+        bands_off = Estimate.mean_of(np.abs(predicted - truth).astype(float))
+        value, low, high = sampling.around(bands_off, least_error=1 / sampling.count())
+        figures |= _columns("band_mae", Interval(value, max(low, 0), min(high, len(target.classes) - 1)))
+    scored = scored_classes(truth).tolist()
+    is_binary = len(target.classes) == 2
+    # With two classes, PR AUC and F1 are the rarer one's.
+    wanted = [int(np.argmin(target.prior))] if is_binary else scored
+    precisions = [metrics.average_precision_score(truth == own, probabilities[:, own]) for own in wanted]
+    return figures | {
+        "pr_auc": np.mean(precisions) if scored else np.nan,
+        "f1": metrics.f1_score(truth, predicted, labels=wanted, average="macro") if is_binary else np.nan,
+        "macro_f1": metrics.f1_score(truth, predicted, average="macro"),
+        "micro_f1": metrics.f1_score(truth, predicted, average="micro"),
+        "mcc": metrics.matthews_corrcoef(truth, predicted),
+        "kappa": metrics.cohen_kappa_score(truth, predicted),
+        "log_loss": metrics.log_loss(truth, probabilities, labels=np.arange(len(target.classes))),
+        "ece": calibration_error(probabilities, truth),
+        "classes_left_out": len(target.classes) - len(scored),
+    }
+
+
+def _number_metrics(outcome: Outcome, truth: np.ndarray, sampling: Sampling) -> dict[str, float]:
+    _, predicted, ends = outcome
+    errors = np.abs(predicted - truth)
+    return _columns("mae", sampling.of_positive(Estimate.mean_of(errors))) | {
+        "rmse": np.sqrt(np.square(errors).mean()),
+        "pearson_r": np.corrcoef(truth, predicted)[0, 1] if np.ptp(predicted) else np.nan,
+        "coverage": np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])),
+    }

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -90,6 +90,10 @@ class Target:
         numbers = _fold(pd.Index(self.classes)).get_indexer(_fold(pd.Index(labels.astype("string").fillna(""))))
         return np.where(numbers < 0, np.nan, numbers)
 
+    def decode(self, values: np.ndarray) -> np.ndarray:
+        """Class numbers as integers, or values in the labels' units."""
+        return np.nan_to_num(values).astype(int) if self.classes else values * self.scale + self.mean
+
     def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Cross-entropy, or half the squared error, for each labelled user."""
         if not self.classes:
@@ -152,9 +156,11 @@ class Labels:
     """(users, targets), as `Target.encode` gives them."""
     held_out: np.ndarray
     """Which users form the validation split."""
+    groups: np.ndarray
+    """A number for each user. Those with the same one stay on one side of every split."""
 
     def __getitem__(self, rows: np.ndarray) -> "Labels":
-        return replace(self, users=self.users[rows], values=self.values[rows], held_out=self.held_out[rows])
+        return Labels(self.users[rows], self.values[rows], self.held_out[rows], self.groups[rows])
 
     @property
     def training(self) -> "Labels":

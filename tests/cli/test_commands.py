@@ -30,12 +30,12 @@ def trained(prepared):
 def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
     summary = cli("prepare", *write_tables(rich_tables(), tmp_path))
     assert "90 users" in summary.err and summary.out == ""
-    assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2).out
+    assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2, "--test-size", 0.125).out
     cli("fit", "--model", "calendar", "--epochs", 2, "--target", "group", "--test-size", 0.3)
     assert "002-calendar" in cli("predict").err
     cli("predict", "--events", "events.csv", "--out", "again.jsonl")
     predicted = pd.read_csv("predictions.csv")
-    assert list(predicted) == ["user_id", "group", "group_proba_a", "group_proba_b"]
+    assert list(predicted) == ["user_id", "group", "group_proba_a", "group_proba_b", "n_events", "learned_from"]
     pd.testing.assert_frame_equal(pd.read_json("again.jsonl", lines=True), predicted, atol=1e-5)
     cli("embed", "--data", "hetprof-data", "--patterns")
     assert {"embedding_0", "hourly_0"} <= set(pd.read_parquet("embeddings.parquet"))
@@ -73,7 +73,10 @@ def test_the_options_that_messages_name_work_for_later_files(prepared):
     Path("new.csv").write_text("visitor,item_id\nzoë,i001\n", encoding="utf-8")
     prepared("predict", "--events", "new.csv", "--map", "user_id=visitor")
     predicted = pd.read_csv("predictions.csv")
-    assert (list(predicted), predicted.user_id[0]) == (["user_id", "kind", "kind_proba_café", "kind_proba_thé"], "zoë")
+    assert (list(predicted)[:4], predicted.user_id[0]) == (
+        ["user_id", "kind", "kind_proba_café", "kind_proba_thé"],
+        "zoë",
+    )
 
 
 def test_predictions_are_safe_in_a_spreadsheet_and_join_back(cli):
@@ -161,7 +164,19 @@ def test_overwrite_replaces_a_run(trained):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_resume_after_a_signal(prepared, stop):
-    fit = ["fit", "--model", "hgat", "--epochs", "25", "--set", "patience=25", "--device", "cpu"]
+    fit = [
+        "fit",
+        "--model",
+        "hgat",
+        "--epochs",
+        "25",
+        "--test-size",
+        "0.125",
+        "--set",
+        "patience=25",
+        "--device",
+        "cpu",
+    ]
     job = subprocess.Popen(
         [sys.executable, "-m", "hetprof", *fit],
         stderr=subprocess.PIPE,

@@ -53,10 +53,10 @@ def test_labels_and_masks_are_those_of_a_fit():
     assert torch.equal(users["label"], users["label_group"])
 
     masks = data.to_graph(["tier"], seed=3).nodes["user"].data
-    tested = hetprof.Profiler("majority", "tier", seed=3).fit(data).run
-    assert masks["test_mask"].nonzero().flatten().tolist() == tested.held_out.users.tolist()
+    tested = hetprof.Profiler("majority", "tier", seed=3, test_size=0.125).fit(data).run
+    assert masks["test_mask"].nonzero().flatten().tolist() == tested.assessment.users.tolist()
     assert (masks["train_mask"] ^ masks["val_mask"]).nonzero().flatten().tolist() == tested.learned_from.tolist()
-    validated = hetprof.Profiler("majority", "tier", test_size=0).fit(data).run.held_out.users
+    validated = hetprof.Profiler("majority", "tier", test_size=0).fit(data).run.assessment.users
     assert (
         data.to_graph("tier", test_size=0).nodes["user"].data["val_mask"].nonzero().flatten().tolist()
         == validated.tolist()
@@ -65,7 +65,7 @@ def test_labels_and_masks_are_those_of_a_fit():
 
 def test_the_networks_graph_is_the_same_one_without_labels():
     data = rich_data()
-    network = hetprof.Profiler("calendar", epochs=1).fit(data).run.predictor.model.network
+    network = hetprof.Profiler("calendar", epochs=1, test_size=0.125).fit(data).run.predictor.model.network
     read = network.heterograph(data.behaviour)
     assert read._graph is data.graph._graph
     assert not [name for name in read.nodes["user"].data if "label" in name or "mask" in name]
@@ -80,7 +80,7 @@ def test_reverse_relations_and_more_time_units_on_request():
 
 def test_a_request_has_the_same_types_and_only_receives_from_the_runs_users():
     data, events = rich_data(), rich_tables()["events"]
-    profiler = hetprof.Profiler("majority").fit(data)
+    profiler = hetprof.Profiler("majority", test_size=0.125).fit(data)
     asked = pd.concat([events[events.user_id == "u0007"], events[:1].assign(user_id="z", item_id="unseen")])
     request = profiler.graph(asked)
     assert request.canonical_etypes == data.graph.canonical_etypes
@@ -102,4 +102,4 @@ def test_columns_and_event_types_may_have_any_name(model):
     items = tables["items"].assign(**dict.fromkeys(["type", "hour", "item_hour", "a.b", "a_b"], "x"))
     data = hetprof.prepare(events, tables["users"], items, word_dimensions=4)
     assert {"item_type", "item_hour", "item_item_hour", "a_b", "item_a_b"} < set(data.graph.ntypes)
-    assert hetprof.Profiler(model, "group", epochs=1).fit(data).predict().notna().all(axis=None)
+    assert hetprof.Profiler(model, "group", epochs=1, test_size=0.125).fit(data).predict().notna().all(axis=None)

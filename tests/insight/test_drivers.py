@@ -81,7 +81,7 @@ def held_out():
     """A model, and its held-out users' labels and predictions."""
     model, tables = fitted("items", 0.5)
     both = model.predict().merge(tables["users"], on="user_id", suffixes=("_predicted", ""))
-    return model, both.iloc[model.run.held_out.users]
+    return model, both.iloc[model.run.assessment.users]
 
 
 def test_group_scores_and_gaps_match_a_direct_count(held_out):
@@ -139,6 +139,6 @@ def test_activity_levels_show_where_the_unlabelled_users_are():
     events = events[events.groupby("user_id").cumcount() < np.where(number < 400, 3 + number % 22, 2)]
     model = hetprof.Profiler("linear", ["group"], test_size=0.4).fit(hetprof.prepare(events, labelled))
     table = groups.by_activity(model)
-    assert table.unlabelled_share.tolist() == [1, 0, 0, 0]
+    assert table.unlabelled_share.tolist() == [1, 0, 0, 0, 0]
     assert table.held_out_share.sum() == pytest.approx(1)
-    assert table.auc.iloc[0] < table.auc.iloc[-1]
+    assert table.auc.iloc[1] < table.auc.iloc[-1]

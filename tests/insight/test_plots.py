@@ -28,7 +28,7 @@ def model(data):
 
 @pytest.fixture(scope="module")
 def held_out(model, data):
-    predictions = model.predict().set_index("user_id").iloc[model.run.held_out.users]
+    predictions = model.predict().set_index("user_id").iloc[model.run.assessment.users]
     return predictions, data.labels.loc[predictions.index]
 
 

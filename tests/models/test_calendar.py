@@ -12,7 +12,7 @@ def patterns_of(profiler):
 
 
 def quick(model, data, **settings):
-    return hetprof.Profiler(model, "group", epochs=1, settings={"refit": False} | settings).fit(data)
+    return hetprof.Profiler(model, "group", epochs=1, settings={"refit": False} | settings, test_size=0.125).fit(data)
 
 
 def test_patterns_come_apart():

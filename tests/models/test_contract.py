@@ -114,6 +114,12 @@ def test_5_a_run_holds_only_plain_formats(model, tmp_path):
     assert json.loads((tmp_path / "hetprof.json").read_text())["format"] == storage.FORMAT
 
 
+def test_a_log_that_is_moved_by_whole_weeks_gets_the_same_predictions(model):
+    events = rich_tables()["events"]
+    later = events.assign(timestamp=events.timestamp + pd.Timedelta(weeks=26))
+    assert_close(model.predict(later), model.predict(events))
+
+
 def test_every_model_explains(model):
     explanation = model.explain("u0003", top=3)
     expected = set() if model.model == "majority" else {"group", "tier", "spend"}

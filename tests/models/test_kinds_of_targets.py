@@ -40,8 +40,8 @@ def test_codes_and_mixed_names_are_not(names):
 def test_ordered_bands_have_their_order_and_an_error_in_bands():
     profiler = hetprof.Profiler("trees", "tier:ordered", test_size=0.3).fit(planted_data("items"))
     predicted = profiler.predict().set_index("user_id")
-    assert list(predicted) == ["tier", "tier_proba_low", "tier_proba_middle", "tier_proba_high"]
-    tested = planted_data("items").user_ids[profiler.run.held_out.users]
+    assert list(predicted)[:4] == ["tier", "tier_proba_low", "tier_proba_middle", "tier_proba_high"]
+    tested = planted_data("items").user_ids[profiler.run.assessment.users]
     rank = {"low": 0, "middle": 1, "high": 2}
     errors = predicted.tier[tested].map(rank) - planted_data("items").labels.tier[tested].map(rank)
     assert score(profiler, "band_mae", "tier") == pytest.approx(errors.abs().mean())
@@ -52,7 +52,7 @@ def test_an_order_that_the_names_do_not_show_must_be_listed():
     with pytest.raises(hetprof.InputError, match="--target group:ordered=a,b"):
         hetprof.Profiler("majority", "group:ordered").fit(planted_data("items"))
     predicted = hetprof.Profiler("majority", "group:ordered=b,a").fit(planted_data("items")).predict()
-    assert list(predicted)[2:] == ["group_proba_b", "group_proba_a"]
+    assert list(predicted)[2:4] == ["group_proba_b", "group_proba_a"]
 
 
 def test_neighbouring_bands_share_evidence():
@@ -80,7 +80,9 @@ def test_a_skewed_amount_stays_in_range_with_intervals_that_widen():
     future = (past * rng.gamma(5, 1 / 5, 5000) * (rng.random(5000) < 0.9)).rename("spend")
     data = hetprof.prepare(events, future.reset_index(), event_features="amount")
     profiler = hetprof.Profiler(test_size=0.5, epochs=2).fit(data)
-    tested = profiler.predict().assign(truth=future.to_numpy(), past=past.to_numpy()).iloc[profiler.run.held_out.users]
+    tested = (
+        profiler.predict().assign(truth=future.to_numpy(), past=past.to_numpy()).iloc[profiler.run.assessment.users]
+    )
     assert tested.spend_low.min() >= 0 and tested.spend_high.max() <= future.max()
     assert r2_score(tested.truth, tested.spend) > r2_score(tested.truth, 0.9 * tested.past) - 0.05
     top = tested.nlargest(250, "spend")
@@ -107,4 +109,4 @@ def test_the_verdict_is_against_the_better_baseline():
     labels = (first ^ last).rename("odd").reset_index()  # no sum of the two tells it
     profiler = hetprof.Profiler("linear", test_size=0.4).fit(hetprof.prepare(tables["events"], labels))
     assert score(profiler, target="odd", model="trees") > score(profiler, target="odd") + 0.1
-    assert "It does not beat the trees baseline" in profiler.summary()
+    assert "It is clearly worse than the trees baseline" in profiler.summary()

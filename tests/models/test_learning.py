@@ -87,7 +87,9 @@ def test_a_user_with_friends_and_no_items_is_predicted_from_the_friends():
     tables = planted("links")
     events = tables["events"][tables["events"].user_id > "u0009"]
     data = hetprof.prepare(**tables | {"events": events}, word_dimensions=8)
-    predicted = hetprof.Profiler("hgat", "group", epochs=8, settings={"refit": False}).fit(data).predict()
+    predicted = (
+        hetprof.Profiler("hgat", "group", epochs=8, settings={"refit": False}, test_size=0.125).fit(data).predict()
+    )
     assert (predicted.group[:10] == tables["users"].group[:10]).mean() >= 0.9
 
 
@@ -95,8 +97,10 @@ def test_a_user_with_friends_and_no_items_is_predicted_from_the_friends():
 def test_an_unseen_item_counts_as_one_that_nobody_else_had(model):
     tables = planted("words", users=100)
     tables["events"].loc[1::3, "item_id"] = np.where(np.repeat(tables["users"].group, 8) == "a", "i000", "i001")
-    profiler = hetprof.Profiler(model, "spend", epochs=3).fit(hetprof.prepare(tables["events"], tables["users"]))
-    user = profiler.run.data.user_ids[profiler.run.held_out.users[0]]
+    profiler = hetprof.Profiler(model, "spend", epochs=3, test_size=0.125).fit(
+        hetprof.prepare(tables["events"], tables["users"])
+    )
+    user = profiler.run.data.user_ids[profiler.run.assessment.users[0]]
     own = tables["events"][tables["events"].user_id == user]
     renamed = own.assign(item_id=own.item_id.where(own.item_id < "i200", "new" + own.item_id))
     assert (renamed.item_id != own.item_id).any()

@@ -28,12 +28,14 @@ READS = {
 
 @pytest.mark.parametrize("case", READS)
 def test_a_dgl_sampler_cuts_the_batches_and_layers_get_blocks_of_the_papers_types(case, monkeypatch):
-    graphs, blocks, received = [], [], set()
+    graphs, trained_on, blocks, received = [], [], [], set()
     sample = dgl.dataloading.BlockSampler.sample
 
     def watched_sample(sampler, graph, seeds):
         result = sample(sampler, graph, seeds)
         graphs.append(graph)
+        if torch.is_grad_enabled() and len(seeds["user"]):
+            trained_on.append(graph)
         blocks.extend(result[2])
         return result
 
@@ -46,10 +48,10 @@ def test_a_dgl_sampler_cuts_the_batches_and_layers_get_blocks_of_the_papers_type
 
     monkeypatch.setattr(dgl.dataloading.BlockSampler, "sample", watched_sample)
     name, _, preset = case.partition(":")
-    profiler = hetprof.Profiler(name, "group", preset=preset or None, epochs=1, device="cpu")
+    profiler = hetprof.Profiler(name, "group", preset=preset or None, epochs=1, device="cpu", test_size=0.125)
     with torch.nn.modules.module.register_module_forward_pre_hook(watch_layer):
         profiler.fit(rich_data())
-        assert all(graph._graph is rich_data().graph._graph for graph in graphs[1:])
+        assert trained_on and all(graph._graph is rich_data().graph._graph for graph in trained_on)
         assert blocks and all(block.is_block for block in blocks)
         assert received >= READS[case]
 
@@ -76,7 +78,7 @@ def test_the_command_line_loads_a_model_from_a_named_module_and_only_then(tmp_pa
 
 def test_an_own_model_follows_links_as_far_as_its_sampler_does():
     tables = hetprof.datasets.planted("links", users=60)
-    profiler = hetprof.Profiler("rgcn", "group", epochs=2, settings={"hops": 3})
+    profiler = hetprof.Profiler("rgcn", "group", epochs=2, settings={"hops": 3}, test_size=0.125)
     profiler.fit(hetprof.prepare(**tables, word_dimensions=4))
     known = tables["events"][tables["events"].user_id < "u0003"]
     pd.testing.assert_frame_equal(profiler.predict(known), profiler.predict()[:3], atol=1e-5)
@@ -95,4 +97,4 @@ def test_a_wrong_shape_from_an_own_model_is_named(monkeypatch):
             return self.inputs(blocks[0])
 
     with pytest.raises(hetprof.InputError, match=r"Wrong\.forward returned a dict"):
-        hetprof.Profiler("wrong", epochs=1).fit(rich_data())
+        hetprof.Profiler("wrong", epochs=1, test_size=0.125).fit(rich_data())

@@ -61,10 +61,12 @@ def test_ranks_with_uneven_shares_end_with_the_same_weights(folder):
 
 
 def test_fit_and_predict_match_one_process_and_one_rank_writes(folder):
-    done = torchrun(folder, "-m", "hetprof", "fit", "data", "--model=hgat", "--epochs=3", "--device=cpu")
+    done = torchrun(
+        folder, "-m", "hetprof", "fit", "data", "--model=hgat", "--epochs=3", "--device=cpu", "--test-size=0.125"
+    )
     (run,) = (folder / "hetprof-runs").iterdir()
     assert done.stderr.count("Wrote") == done.stdout.count("group, on") == 1
-    alone = hetprof.Profiler("hgat", epochs=3, device="cpu").fit(planted_data("items"))
+    alone = hetprof.Profiler("hgat", epochs=3, device="cpu", test_size=0.125).fit(planted_data("items"))
     scores = json.loads((run / "metrics.json").read_text())["scores"]
     assert scores["group"]["hgat"]["auc"] == pytest.approx(score(alone), abs=0.02)
     assert scores["spend"]["hgat"]["r2"] == pytest.approx(score(alone, "r2", "spend"), abs=0.05)

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a G
 @pytest.mark.parametrize("preset", [None, "paper"])
 @pytest.mark.parametrize("model", ["hgat", "hgcn", "calendar", "calendar-attn"])
 def test_a_run_trained_on_a_gpu_predicts_the_same_on_a_cpu(model, preset, tmp_path):
-    profiler = hetprof.Profiler(model, preset=preset, epochs=2, device="cuda").fit(
+    profiler = hetprof.Profiler(model, preset=preset, epochs=2, device="cuda", test_size=0.125).fit(
         rich_data(), checkpoints=tmp_path / "c"
     )
     assert next(profiler.run.predictor.model.network.parameters()).is_cuda

@@ -29,7 +29,11 @@ def test_the_lazy_average_equals_one_that_visits_every_row_at_every_step():
 @pytest.mark.parametrize(("model", "epochs_done"), [("hgat", 2), ("hgat", 4), ("calendar", 1), ("auto", 5)])
 def test_a_resumed_fit_ends_with_the_same_model(model, epochs_done, tmp_path, monkeypatch):
     def fit(folder):
-        return hetprof.Profiler(model, epochs=3, device="cpu").fit(rich_data(), checkpoints=folder).predict()
+        return (
+            hetprof.Profiler(model, epochs=3, device="cpu", test_size=0.125)
+            .fit(rich_data(), checkpoints=folder)
+            .predict()
+        )
 
     def counted(*arguments):
         if len(calls) == limit:
@@ -50,14 +54,18 @@ def test_a_resumed_fit_ends_with_the_same_model(model, epochs_done, tmp_path, mo
 
 
 def test_checkpoints_of_another_fit_are_refused(tmp_path):
-    hetprof.Profiler("hgat", epochs=1).fit(rich_data(), checkpoints=tmp_path)
+    hetprof.Profiler("hgat", epochs=1, test_size=0.125).fit(rich_data(), checkpoints=tmp_path)
     with pytest.raises(hetprof.InputError, match="other data, labels or options"):
-        hetprof.Profiler("hgat", epochs=1, seed=1).fit(rich_data(), checkpoints=tmp_path)
+        hetprof.Profiler("hgat", epochs=1, seed=1, test_size=0.125).fit(rich_data(), checkpoints=tmp_path)
 
 
 def test_training_stops_early_and_leaves_the_callers_randomness_alone():
     labels = rich_data().labels[["group"]].assign(group=np.random.default_rng(0).choice(["a", "b"], 80))
     state = torch.get_rng_state()
-    history = hetprof.Profiler("hgat", epochs=200, settings={"batch_size": 4}).fit(rich_data(), labels).history_
+    history = (
+        hetprof.Profiler("hgat", epochs=200, settings={"batch_size": 4}, test_size=0.125)
+        .fit(rich_data(), labels)
+        .history_
+    )
     assert len(history) < 50
     assert torch.equal(torch.get_rng_state(), state)

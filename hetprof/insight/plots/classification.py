@@ -20,8 +20,10 @@ from hetprof.insight.plots.style import (
     styled,
     unit_square,
 )
-from hetprof.insight.runs import Evaluation, Fitted, class_names, run_of
-from hetprof.training.metrics import Outcome, calibration_error
+from hetprof.insight.runs import Fitted, class_names, evaluation_of, run_of
+from hetprof.training.assessment import Evaluation, Outcome
+from hetprof.training.auc import scored_classes
+from hetprof.training.metrics import calibration_error
 
 _GRID = np.linspace(0, 1, 201)
 _MAX_COUNTED_CLASSES, _MAX_NAMED_CLASSES = 13, 25
@@ -96,10 +98,15 @@ def reliability(model: Fitted, target: str | None = None) -> Chart:
     bins = int(np.clip(len(truth) // _USERS_PER_BIN, 1, 10))
     borders = np.quantile(confidence, np.arange(1, bins) / bins)
     _, member_of, users = np.unique(np.searchsorted(borders, confidence), return_inverse=True, return_counts=True)
-    stated, observed = (np.bincount(member_of, values) / users for values in (confidence, right))
+    stated = np.bincount(member_of, confidence) / users
+    in_bins = [
+        evaluation.select(member_of == number).sampling.of_share(right[member_of == number])
+        for number in range(len(users))
+    ]
+    observed, low, high = np.transpose(in_bins)
     figure, axes = card("Reliability", "probability given to the likeliest class", "share that were right")
     axes.plot([0, 1], [0, 1], color=GUESS, linestyle="--", linewidth=1, label="perfectly calibrated")
-    axes.vlines(stated, *_wilson_interval(observed, users), color=MODEL, alpha=0.35, linewidth=2)
+    axes.vlines(stated, low, high, color=MODEL, alpha=0.35, linewidth=2)
     label = f"{run_of(model).recipe.model}, ECE {calibration_error(probabilities, truth):.3f}"
     axes.plot(stated, observed, "o-", color=MODEL, markersize=4.5, label=label)
     unit_square(axes)
@@ -114,7 +121,7 @@ def coverage(model: Fitted, target: str | None = None) -> Chart:
     truth = evaluation.truth
     figure, axes = card("Accuracy against coverage", "share of users labelled, surest first", "accuracy")
     for name, outcome, colour in _contenders(evaluation):
-        confidence = outcome.spread[np.arange(len(truth)), outcome.predicted]
+        confidence = outcome.confidence
         order = np.argsort(-confidence, kind="stable")
         # A threshold takes all equally sure users or none, and a handful of users say nothing.
         kept = np.flatnonzero(np.diff(confidence[order], append=-1)) + 1
@@ -122,7 +129,7 @@ def coverage(model: Fitted, target: str | None = None) -> Chart:
         kept = kept[np.unique(np.linspace(0, len(kept) - 1, len(_GRID)).astype(int))]
         accuracy = (outcome.predicted == truth)[order].cumsum()[kept - 1] / kept
         axes.plot(kept / len(truth), accuracy, color=colour, label=name, marker="o", markersize=3, markevery=[-1])
-    guessed = np.mean(truth == np.argmax(evaluation.target.prior))
+    guessed = np.bincount(truth).max() / len(truth)
     axes.axhline(guessed, color=GUESS, linestyle="--", linewidth=1, label="always the commonest class")
     unit_square(axes)
     _legend(axes, "lower left" if guessed > 0.35 else "best")
@@ -130,7 +137,7 @@ def coverage(model: Fitted, target: str | None = None) -> Chart:
 
 
 def _evaluation(model: Fitted, target: str | None) -> Evaluation:
-    evaluation = Evaluation.of(run_of(model), target)
+    evaluation = evaluation_of(run_of(model), target)
     if not evaluation.target.classes:
         raise InputError(f"{evaluation.target.name} is a number, and this plot is for classes. Use predicted_vs_true.")
     return evaluation
@@ -150,10 +157,10 @@ def _draw_curves(axes: Axes, model: Fitted, target: str | None, metric: str, cur
     """Returns the mean share of users in the classes drawn."""
     run, evaluation = run_of(model), _evaluation(model, target)
     found, truth = evaluation.target, evaluation.truth
-    classes = np.unique(truth).tolist()
+    classes = scored_classes(truth).tolist()
     unit_square(axes)
-    if len(classes) < 2:
-        axes.set_title("All held-out users are in one class.", size=8.5, weight="normal")
+    if not classes:
+        axes.set_title("No class has enough held-out users to score.", size=8.5, weight="normal")
         return np.nan
     subject = f"mean of {len(classes)} classes, each against the rest"
     if len(found.classes) == 2:
@@ -171,9 +178,3 @@ def _draw_curves(axes: Axes, model: Fitted, target: str | None, metric: str, cur
 
 def _legend(axes: Axes, where: Any) -> None:
     axes.legend(loc=where, frameon=True, edgecolor="none", framealpha=0.85).set_in_layout(False)
-
-
-def _wilson_interval(share: np.ndarray, users: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pull = 1.96**2 / users
-    centre, half = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return (centre - half) / (1 + pull), (centre + half) / (1 + pull)

@@ -10,7 +10,7 @@ from hetprof.errors import InputError
 from hetprof.insight.groups import in_ranges
 from hetprof.insight.layout import layout
 from hetprof.insight.plots.style import GUESS, PALETTE, RULE, Chart, headed, shorten, styled
-from hetprof.insight.runs import Fitted, class_names, find_target, in_own_units, run_of
+from hetprof.insight.runs import Fitted, class_names, find_target, run_of
 from hetprof.run import Run
 from hetprof.training.bands import natural_order
 from hetprof.training.targets import Target
@@ -42,7 +42,8 @@ def _maps(run: Run, target: str | None, title: str, names: list[str]) -> Chart:
     labels = run.data.labels[found.name].reindex(run.graph.log.user_ids.take(placed.users).to_pylist())
     encoded = found.encode(labels)
     labelled = np.flatnonzero(~np.isnan(encoded))
-    values, held_out = in_own_units(found, encoded[labelled]), np.isin(placed.users[labelled], run.held_out.users)
+    values = found.decode(encoded[labelled])
+    held_out = ~np.isin(placed.users[labelled], run.learned_from)
     colours, key = _class_colours(run, found, values) if found.classes else _number_colours(values)
     figure = Chart(_SIZE, layout="constrained")
     headed(figure, f"{title}, by {found.name}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from hetprof.errors import InputError
 from hetprof.insight.plots.style import BASELINE, GUESS, MODEL, Chart, card, styled
-from hetprof.insight.runs import Evaluation, Fitted, run_of
+from hetprof.insight.runs import Fitted, evaluation_of, run_of
 
 _MAX_POINTS = 3_000
 
@@ -12,7 +12,7 @@ _MAX_POINTS = 3_000
 @styled
 def predicted_vs_true(model: Fitted, target: str | None = None) -> Chart:
     """A dot per user, coloured by whether the 90% interval held the true value."""
-    evaluation = Evaluation.of(run_of(model), target)
+    evaluation = evaluation_of(run_of(model), target)
     if evaluation.target.classes:
         raise InputError(f"{evaluation.target.name} has classes, and this plot is for numbers. Use confusion.")
     truth, (_, predicted, ends) = evaluation.truth, evaluation.outcome

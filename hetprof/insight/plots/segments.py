@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from hetprof.insight import groups
-from hetprof.insight.plots.style import BASELINE, CARD, GUESS, MODEL, Chart, card, headed, shorten, styled
+from hetprof.insight.plots.style import BASELINE, CARD, GUESS, MODEL, MUTED, Chart, card, headed, shorten, styled
 from hetprof.insight.runs import Fitted
 from hetprof.tables import Source
 
@@ -23,12 +23,14 @@ def activity(model: Fitted, target: str | None = None) -> Chart:
     above.vlines(levels, table[f"{metric}_low"], table[f"{metric}_high"], color=MODEL, alpha=0.35, linewidth=2)
     above.plot(levels, table[metric], "o-", color=MODEL, markersize=4.5)
     above.set_ylabel(label)
+    for level in np.flatnonzero(table[metric].isna()):
+        above.text(level, 0.5, "not\nscored", transform=above.get_xaxis_transform(), ha="center", color=MUTED, size=8)
     aside = 0.17 if table.unlabelled_share.notna().any() else 0
     below.bar(levels - aside, table.held_out_share, 0.32, color=MODEL, label="held-out")
     if aside:
         below.bar(levels + aside, table.unlabelled_share, 0.32, color=BASELINE, label="unlabelled")
     below.set(xlabel="events per user", ylabel="users", xlim=(-0.6, len(table) - 0.4))
-    below.set_xticks(levels, list(table.events), size=8)
+    below.set_xticks(levels, list(table.events), size=8 if len(table) < 5 else 6.5)
     below.yaxis.set_major_formatter(PercentFormatter(1, 0))
     below.legend(loc="lower right", bbox_to_anchor=(1, 0.95), ncols=2, borderpad=0, handlelength=0.8)
     for axes in (above, below):

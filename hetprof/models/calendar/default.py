@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hetprof.graph.behaviour import BehaviourGraph
@@ -40,7 +41,7 @@ class DefaultCalendar(PublishedCalendar):
         super().__init__(metagraph, settings, units, outputs, interactive)
         width = settings.session_width
         self.direct = DefaultEncoder(metagraph, settings, unread=_switched_off(settings))
-        self.identities = nn.ParameterList(torch.randn(get_unit(unit).period, width) / 2 for unit in self.time_units)
+        self.identities = nn.ParameterList(torch.randn(self._tokens_of(unit), width) / 2 for unit in self.time_units)
         self.place_identity = nn.Linear(self.location_width, width, bias=False)
         self.from_numbers = self.from_categories = self.from_session = None
         if settings.features:
@@ -74,7 +75,7 @@ class DefaultCalendar(PublishedCalendar):
         block = blocks[-2]
         identities = {}
         for unit, table in zip(self.time_units, self.identities, strict=True):
-            identities[unit] = gather(table, block.dstnodes[unit].data["token"].numpy())
+            identities[unit] = self._identities(unit, table, block.dstnodes[unit].data)
         locations = None
         if PLACE in self.units:
             locations = self.place_locations(blocks)
@@ -86,6 +87,15 @@ class DefaultCalendar(PublishedCalendar):
             sessions = sessions + of_each_session(block[in_unit(unit)], identity)
         vectors = self.aggregate_sessions(block, sessions, locations)
         return {unit: vectors[unit] + identities[unit] for unit in self.units}
+
+    def _tokens_of(self, unit: str) -> int:
+        return get_unit(unit).period if self.settings.by_calendar else len(self.metagraph.token_users[unit])
+
+    def _identities(self, unit: str, table: Tensor, features: Any) -> Tensor:
+        """An hour or week that training never saw adds nothing."""
+        if self.settings.by_calendar:
+            return gather(table, features["key"].numpy() % len(table))
+        return gather(F.pad(table, (0, 0, 0, 1)), features["token"].numpy())
 
     def user_parts(self, mini_graph: MiniGraphs) -> dict[str, Tensor]:
         direct = self.direct(mini_graph.direct)

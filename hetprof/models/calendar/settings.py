@@ -36,6 +36,7 @@ class CalendarSettings(EncoderSettings):
     }
 
     time_units: list[str] = Field(["hour", "week", "weekday"], description="also month, part_of_day, or your own")
+    by_calendar: bool = Field(False, description="know weeks by their number in the year; this suits no later period")
     spatial: bool = Field(True, description="false switches the spatial pattern and all use of locations off")
     item_width: PositiveInt = Field(16, description="of an item's id")
     feature_width: EvenWidth = Field(16, description="of each item attribute, and of the title's BiLSTM")

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.threads import thread_count
+from hetprof.training.splits import inner_folds
 
 _MOST_TREES, _PATIENCE = 600, 20
 _PARAMETERS = {
@@ -38,6 +39,8 @@ class Setup(NamedTuple):
     seed: int
     column_weights: list[float]
     """Factors on the gain of a split, for the first so many columns."""
+    groups: np.ndarray
+    """A number for each row. Rows with the same one share a fold."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +56,7 @@ class Boosted:
         parameters["feature_contri"] = [*setup.column_weights, *[1.0] * (rows.shape[1] - len(setup.column_weights))]
         parameters["min_data_in_leaf"] = int(np.clip(len(rows) // 15, 3, 30))
         parameters["lambda_l2"] *= min(len(rows) / 500, 1)
-        # Along the labels, so that each fold has its share of every class.
-        fold_of = np.empty(len(rows), int)
-        fold_of[np.lexsort((np.random.default_rng(seed).random(len(rows)), values))] = np.arange(len(rows))
-        fold_of %= min(5 if len(rows) < 50_000 else 3, len(rows))
+        fold_of = inner_folds(setup.groups, 5 if len(rows) < 50_000 else 3, seed, along=values)
         folds = [
             (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(fold_of.max() + 1)
         ]

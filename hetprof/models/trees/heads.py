@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from hetprof.models.trees.boosting import Boosted, Setup
 from hetprof.storage import State
+from hetprof.training.splits import inner_folds
 from hetprof.training.targets import Target
 
 _MOST_CLASSES = 12
@@ -95,7 +96,7 @@ class Numbers(Head):
     def fit(cls, rows: np.ndarray, values: np.ndarray, totals: np.ndarray, setup: Setup) -> tuple[Head, np.ndarray]:
         inputs = np.nan_to_num(rows[:, totals].astype(np.float64))
         start = np.zeros(len(rows))
-        fold_of = np.random.default_rng(setup.seed).permutation(len(rows)) % 10
+        fold_of = inner_folds(setup.groups, 10, setup.seed)
         for fold in np.unique(fold_of):
             line = _rising_line(inputs[fold_of != fold], values[fold_of != fold])
             start[fold_of == fold] = inputs[fold_of == fold] @ line[:-1] + line[-1]

@@ -26,12 +26,14 @@ class Trees(CrossValidated):
     def learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
         self.aggregates, rows = Aggregates.fit(graph, labels.users, job)
         totals = np.flatnonzero(summary_of(graph).columns.str.startswith(("total", "user")))
-        setup = Setup(job.seed, self.aggregates.column_weights(graph, rows.shape[1]))
+        column_weights = self.aggregates.column_weights(graph, rows.shape[1])
         scores = np.tile(self.targets.prior, (len(rows), 1))
         self.heads = []
         for target, columns, labelled, values in self.targets.labelled(labels.values):
             head = None
-            if len(np.unique(values)) > 1 and len(values) > 3:
+            groups = labels.groups[labelled]
+            if len(np.unique(values)) > 1 and len(np.unique(groups)) > 3:
+                setup = Setup(job.seed, column_weights, groups)
                 head, scores[labelled, columns] = fit_head(target, rows[labelled], values, totals, setup)
                 # Calibration mixes the targets' scores, so users without this label need one too.
                 if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):

@@ -1,0 +1,96 @@
+"""What some users are like on the whole, in a few numbers that name none of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.summary import Histories, summarise
+from hetprof.storage import State
+
+EVENTS, HOURS, WEEKDAYS, EVENT_TYPES = "events per user", "hours of the day", "weekdays", "event types"
+LEVELS = np.linspace(0.025, 0.975, 39)
+_SAMPLE_USERS, _SAMPLE_EVENTS, _SMALLEST_SAMPLE = 1_000, 200_000, 200
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    users: int
+    """Of the sample that was measured."""
+    numbers: dict[str, np.ndarray]
+    """Quantiles over the users, at `LEVELS`."""
+    mixes: dict[str, np.ndarray]
+    """(2, kinds): the mean and the variance of users' shares of each kind."""
+    days_ago: list[float]
+    """Of the newest and the oldest session; empty without times."""
+    lone_items: float
+    """The share of events whose item no other user of the reference has."""
+
+    @classmethod
+    def of(cls, graph: BehaviourGraph, users: np.ndarray) -> "Habits":
+        users = np.random.default_rng(0).permutation(users)[:_SAMPLE_USERS]
+        affordable = np.searchsorted(np.cumsum(graph.event_counts[users]), _SAMPLE_EVENTS)
+        users = np.sort(users[: max(int(affordable), _SMALLEST_SAMPLE)])
+        histories = Histories(graph, users)
+        summary = summarise(graph, users)
+        days_ago = histories.days_ago[~np.isnan(histories.days_ago)]
+        return cls(
+            users=len(users),
+            numbers={
+                name: np.nanquantile(values, LEVELS)
+                for name, values in _numbers(graph, summary).items()
+                if not np.isnan(values).all()
+            },
+            mixes={
+                name: np.stack([np.nanmean(shares, axis=0), np.nanvar(shares, axis=0)]).astype(float)
+                for name, shares in _mixes(histories, summary).items()
+                if not np.isnan(shares).all()
+            },
+            days_ago=[float(days_ago.min()), float(days_ago.max())] if len(days_ago) else [],
+            lone_items=_lone_share(histories),
+        )
+
+    def state(self) -> State:
+        return {
+            "users": self.users,
+            "numbers": self.numbers,
+            "mixes": self.mixes,
+            "days_ago": self.days_ago,
+            "lone_items": self.lone_items,
+        }
+
+
+def _numbers(graph: BehaviourGraph, summary: pd.DataFrame) -> dict[str, np.ndarray]:
+    events = summary.iloc[:, 0].to_numpy(float)
+    numbers = {EVENTS: events}
+    for name in graph.features.event_values:
+        totals = summary[[f"total {name}"]].iloc[:, -1].to_numpy(float)
+        numbers[f"{name} per event"] = totals / np.maximum(events, 1)
+    for name, feature in graph.reference.log.user_features.items():
+        if feature.kind == "number":
+            numbers[name] = summary[[f"user {name}"]].iloc[:, -1].to_numpy(float)
+    return numbers
+
+
+def _mixes(histories: Histories, summary: pd.DataFrame) -> dict[str, np.ndarray]:
+    graph = histories.graph
+    columns = {WEEKDAYS: "weekday share", EVENT_TYPES: "event type share"}
+    columns |= {f"values of {name}": f"{name} share" for name in graph.features.event_categories}
+    columns |= {f"values of {name}": f"user {name} is" for name in graph.features.of_users}
+    stems = summary.columns.str.rpartition(" ").get_level_values(0)
+    mixes = {name: summary.loc[:, stems == stem].to_numpy(float) for name, stem in columns.items()}
+    if graph.reference.supports("hour"):
+        hours = graph.unit_keys("hour", histories.sessions)
+        mixes[HOURS] = histories.user_sessions.where(hours >= 0).shares(hours[hours >= 0], 24)
+    return mixes
+
+
+def _lone_share(histories: Histories) -> float:
+    graph = histories.graph
+    if not len(histories.events):
+        return 0.0
+    known = graph.items.reference_numbers[graph.log.event_item[histories.events]]
+    holders = np.append(graph.reference.items.id.users, 0)[known]
+    is_own = np.repeat(graph.reference_numbers[histories.users] >= 0, histories.user_events.sizes)
+    return float(np.mean(holders <= is_own))
