@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
 
-.PHONY: demo test test-floors install
+.PHONY: demo test test-floors test-spark install
 
 demo: install
 	$(BIN)/hetprof demo
@@ -21,6 +21,11 @@ test-floors:
 	$(VENV)/bin/python tests/floors.py > $(VENV)/floors.txt
 	$(VENV)/bin/python -m pip install --quiet --constraint $(VENV)/floors.txt --editable ".[dev]"
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist loadfile
+
+# Scoring on a local Spark cluster with two workers. It needs Java 17 or later.
+test-spark: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[spark]"
+	$(BIN)/pytest -q tests/spark/check_spark.py
 
 install: $(VENV)/installed
 

@@ -8,11 +8,13 @@ from hetprof.graphbolt import mask_graphbolt
 if TYPE_CHECKING:
     from hetprof import datasets, nn, samplers
     from hetprof.comparison import compare
+    from hetprof.erasure import forget
     from hetprof.errors import InputError
     from hetprof.graph.time_units import time_unit
     from hetprof.insight import plots
     from hetprof.models.own_network import register_network
-    from hetprof.prepared import Dataset, prepare
+    from hetprof.prepared import Dataset
+    from hetprof.preparing import append, prepare
     from hetprof.profiler import Profiler, load
 
 __version__ = "0.1.0"
@@ -20,8 +22,10 @@ __all__ = [
     "Dataset",
     "InputError",
     "Profiler",
+    "append",
     "compare",
     "datasets",
+    "forget",
     "load",
     "nn",
     "plots",
@@ -38,7 +42,9 @@ _HOMES = {
     "Profiler": "profiler",
     "compare": "comparison",
     "load": "profiler",
-    "prepare": "prepared",
+    "append": "preparing",
+    "forget": "erasure",
+    "prepare": "preparing",
     "register_network": "models.own_network",
     "time_unit": "graph.time_units",
 }

@@ -38,9 +38,9 @@ def evaluate_run(run: Run, request: Request, labels: pd.DataFrame, all_users: bo
         if not is_new.all():
             logger.info(f"{(~is_new).sum():,} users that the model learned from are left out. --all-users adds them.")
         cohort = cohort[is_new]
-    elif request.graph is run.graph and run.was_fitted_on(labels):
+    elif request.is_of_fit and run.was_fitted_on(labels):
         logger.info(f"These are the users and labels of the fit, so these are its {run.split} scores.")
-        return run.assessment
+        return run.assessment_by(request.graph, labels)
     else:
         raise InputError(
             "The model learned from all these users, so there is nobody new to score. If their labels are of a "

@@ -43,7 +43,7 @@ class Experiment:
         reference = graph = data.behaviour
         if recipe.test_from:
             reference, learners, testers = _split_in_time(recipe, data, cohort)
-            graph = data.in_terms_of(reference)
+            graph = data.in_terms_of(reference, data.schema)
         else:
             is_test = cohort.is_test(recipe.seed, TEST_SIZE if recipe.test_size is None else recipe.test_size)
             if not recipe.split and (cross_validates or _is_too_small(recipe, chosen, cohort[~is_test])):

@@ -12,14 +12,15 @@ from hetprof.assessing import assess, cross_validate
 from hetprof.errors import InputError
 from hetprof.experiment import FOLDS, Experiment
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.names import find
 from hetprof.messages import logger
 from hetprof.models import HeldOut, Model, NeuralModel, get_model
 from hetprof.models.cross_validated import CrossValidated
 from hetprof.models.predictor import Predictor
+from hetprof.origin import Origin
 from hetprof.prepared import Dataset
 from hetprof.recipe import Recipe
 from hetprof.run import Run
+from hetprof.tables.pseudonyms import Pseudonyms
 from hetprof.training import distributed
 from hetprof.training.assessment import VALIDATION, Assessment
 from hetprof.training.checkpoints import Checkpoints
@@ -65,14 +66,17 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
         assessment = assess(predictors, experiment.graph, testers)
     else:
         assessment = _on_validation_users(trained, reference, learning.validation)
+    scored_graph = experiment.graph if is_tested else reference
     lines = [line for predictor in predictors.values() for line in predictor.model.describe().splitlines()]
     return Run(
         recipe=recipe,
-        data=data,
+        schema=data.schema,
+        origin=Origin.of(data),
         reference=reference,
         predictors=predictors,
-        learned_from=find(reference.log.user_ids.take(learning.users), data.behaviour.log.user_ids),
-        assessment=assessment,
+        learned=Pseudonyms.of(reference.log.user_ids.take(learning.users)),
+        scored=Pseudonyms.of(scored_graph.log.user_ids.take(assessment.users)),
+        predictions=assessment,
         metrics=score_table(assessment.evaluations()),
         class_metrics=class_table(assessment.evaluations()),
         history=predictors[recipe.model].model.history,
@@ -104,11 +108,13 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
     model.fit_without_labels(graph, job)
     return Run(
         recipe=recipe,
-        data=data,
+        schema=data.schema,
+        origin=Origin.of(data),
         reference=graph,
         predictors={model.name: Predictor.without_targets(model)},
-        learned_from=nobody.users,
-        assessment=Assessment.of_nobody(),
+        learned=Pseudonyms(),
+        scored=Pseudonyms(),
+        predictions=Assessment.of_nobody(),
         metrics=score_table([]),
         class_metrics=class_table([]),
         history=model.history,

@@ -47,3 +47,20 @@ def progress(title: str, total: int) -> Iterator[Callable[[str], None]]:
             bar.update()
 
         yield advance
+
+
+@contextmanager
+def collected() -> Iterator[list[str]]:
+    """Keep warnings in a list, and show nothing."""
+    warnings: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING:
+            warnings.append(record.getMessage())
+        return False
+
+    logger.addFilter(keep)
+    try:
+        yield warnings
+    finally:
+        logger.removeFilter(keep)

@@ -2,12 +2,15 @@
 
 import unicodedata
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from hetprof.errors import InputError
 from hetprof.storage import State
 from hetprof.tables.log import last_event
+from hetprof.tables.pseudonyms import Pseudonyms
 
 
 def current_data(state: State) -> State:
@@ -20,21 +23,38 @@ def current_run(state: State) -> State:
         for predictor in state["predictors"].values():
             _model_from_format_1(predictor["model"])
             predictor["activity"] = []
-            predictor["gaps"] = {"parts": [], "probe": np.zeros(0, int)}
+            predictor["gaps"] = {"parts": [], "lines": []}
             predictor["intervals"] = {
                 name: [{"margin": margin} for margin in margins] for name, margins in predictor["margins"].items()
             }
-        state["reference"] = None
-        state["assessment"] = _assessment_from_format_1(state)
+        data = state["data"]
+        ids = data["graph"]["log"]["user_ids"]
+        state |= {
+            "schema": data["schema"],
+            "origin": {"fingerprint": None, "sources": [], "label_source": None, "paths": [], "data": data},
+            "learned": Pseudonyms.of(ids.take(state["learned_from"])).state(),
+            "scored": Pseudonyms.of(ids.take(state["held_out"]["users"])).state(),
+            "predictions": _assessment_from_format_1(state),
+            "reference": None,
+            "class_metrics": None,
+            "measurements": None,
+            "forgotten": 0,
+        }
     return state
+
+
+def check_can_append(data: State, folder: Path) -> None:
+    if data["format"] == 1 or data["receipts"] is None:
+        raise InputError(
+            f"{folder} was prepared by hetprof 0.1.0, which kept no event's own time. Prepare it again from its files; "
+            "then you can append."
+        )
 
 
 def _assessment_from_format_1(run: State) -> State:
     users = run["held_out"]["users"]
     return {
         "split": run["split"],
-        "users": users,
-        "values": run["held_out"]["values"],
         "groups": users,
         "folds": np.zeros(len(users), int),
         "outcomes": {
@@ -78,5 +98,17 @@ def _data_from_format_1(data: State) -> State:
     seconds = np.zeros(len(log["event_item"]), np.float32)
     as_of = str(last_event(log["session_time"], log["session_events"], seconds))
     log |= {"event_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
-    graph["usual"] = {}
-    return data | {"events": None, "summary_knots": None, "sources": []}
+    graph |= {"usual": {}, "summary_knots": None, "similarity": None, "census": None, "pseudonyms": None}
+    vectors = graph["items"]["vectors"]
+    options = {"neighbours": graph["neighbour_count"]} | (
+        {"word_dimensions": vectors["known"].shape[1]} if vectors else {}
+    )
+    added: State = {
+        "events": None,
+        "options": options,
+        "sources": [],
+        "receipts": None,
+        "erased": None,
+        "fingerprint": None,
+    }
+    return data | added

@@ -1,10 +1,11 @@
 """Prepared data: the graph, the labels beside it, and the schema that read them."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,18 +19,21 @@ from hetprof.files import PathLike, as_path
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
-from hetprof.graph.summary_ranks import KNOTS, summary_knots
+from hetprof.graph.summary_ranks import summary_knots
 from hetprof.messages import logger
-from hetprof.options import Options, check_keys, plain, validated
+from hetprof.options import Options, plain
 from hetprof.storage import LargeTable, State
-from hetprof.tables import Schema, Source, read_tables, read_users, reread, source_paths
+from hetprof.tables import LaterLog, Log, Schema, Source, read_users, reread, source_paths
+from hetprof.tables.additions import Addition, merged_labels, merged_log
 from hetprof.tables.columns import find_column
 from hetprof.tables.events import events_of_sessions
 from hetprof.tables.join import check_join
-from hetprof.tables.subset import log_until
-
-_SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal", "as_of")
-_LISTS = ("labels", "attributes", "missing", "event_features", "user_features")
+from hetprof.tables.labels import labels_from_table, labels_to_table
+from hetprof.tables.pseudonyms import Pseudonyms
+from hetprof.tables.rejections import Rejections
+from hetprof.tables.spelling import later_schema
+from hetprof.tables.subset import log_until, log_without_users
+from hetprof.tables.values import TEXT
 
 
 class GraphOptions(Options):
@@ -37,11 +41,21 @@ class GraphOptions(Options):
     word_dimensions: PositiveInt = Field(200, le=1024, description="of the FastText vectors")
 
 
+@dataclass(eq=False)
+class _Shared:
+    """What copies of one data set with other labels find out for each other."""
+
+    graph: BehaviourGraph | None = None
+    fingerprint: str | None = None
+    folder: Path | None = None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """What `prepare` returns."""
 
-    behaviour: BehaviourGraph
+    log: Log
+    options: GraphOptions
     labels: pd.DataFrame
     """One text column per label, indexed by `user_id`. The graph never depends on it."""
     schema: Schema
@@ -51,6 +65,37 @@ class Dataset:
     """The events themselves. None where only the graph was stored."""
     sources: list[str]
     """The files that were read, which no output may replace."""
+    receipts: list[str] | None
+    """The checksums of its files of events. None where nothing can be appended."""
+    erased: Pseudonyms | None = None
+    """Users who must not come back."""
+    label_source: State | None = None
+    """Where the labels are not those that it was prepared with: `files`, and the `options` that read them."""
+    shared: _Shared = field(default_factory=_Shared)
+
+    def build(self) -> BehaviourGraph:
+        """After an append this waits until a fit needs it. A run that scores the data has its own vocabularies."""
+        if self.shared.graph is None:
+            self.shared.graph = BehaviourGraph.build(self.log, self.options.neighbours, self.options.word_dimensions)
+        return self.shared.graph
+
+    @property
+    def behaviour(self) -> BehaviourGraph:
+        return self.build()
+
+    @property
+    def is_built(self) -> bool:
+        return self.shared.graph is not None
+
+    @property
+    def fingerprint(self) -> str:
+        self.shared.fingerprint = self.shared.fingerprint or self.log.checksum()
+        return self.shared.fingerprint
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it was last saved, or loaded from."""
+        return self.shared.folder
 
     @cached_property
     def graph(self) -> Any:
@@ -96,34 +141,36 @@ class Dataset:
 
     @property
     def user_ids(self) -> pd.Index:
-        return pd.Index(self.behaviour.log.user_ids.to_pandas(), name="user_id")
+        return pd.Index(self.log.user_ids.to_pandas(), name="user_id")
 
     @property
     def item_ids(self) -> pd.Index:
-        return pd.Index(self.behaviour.items.id.names.to_pandas(), name="item_id")
+        return pd.Index(self.log.items["item_id"].to_pandas(), name="item_id")
 
     def counts(self) -> dict[str, int]:
-        graph, log = self.behaviour, self.behaviour.log
-        counts = {"users": graph.num_users, "events": len(log.event_item), "sessions": len(log.session_time)}
+        log = self.log
+        counts = {"users": len(log.user_ids), "events": len(log.event_item), "sessions": len(log.session_time)}
         counts |= {"items": len(log.items), "locations": len(log.locations)}
-        for name, field in list(graph.items.fields.items())[1:]:
-            counts["words" if name == TITLE else f"{name} values"] = len(field.names)
-        counts["user-user edges"] = len(graph.neighbours.sources)
+        if graph := self.shared.graph:
+            for name, described in list(graph.items.fields.items())[1:]:
+                counts["words" if name == TITLE else f"{name} values"] = len(described.names)
+            counts["user-user edges"] = len(graph.neighbours.sources)
         return {name: count for name, count in counts.items() if count}
 
     def summary(self) -> str:
         lines = [", ".join(f"{count:,} {name}" for name, count in self.counts().items()) + "."]
-        if len(types := self.behaviour.log.event_types) > 1:
+        if len(types := self.log.event_types) > 1:
             lines.append(f"Event types: {', '.join(types)}.")
-        if not np.isnat(as_of := self.behaviour.log.as_of):
+        if not np.isnat(as_of := self.log.as_of):
             lines.append(f"As of {pd.Timestamp(as_of)}.")
-        _, labels = active_labels(self.behaviour, self.labels)
+        labels = self.labels.dropna(how="all")
+        labels = labels[self.user_numbers(pa.array(labels.index, TEXT)) >= 0]
         for name, column in labels.items():
-            share, values = column.count() / self.behaviour.num_users, column.dropna().str.casefold().nunique()
+            share, values = column.count() / len(self.log.user_ids), column.dropna().str.casefold().nunique()
             lines.append(f"Label {name}: {column.count():,} users ({share:.0%}), {values:,} distinct values.")
         if idle := len(self.labels.dropna(how="all")) - len(labels):
             lines.append(f"{idle:,} labelled users have no events, and are left out.")
-        lines += [f"Rows of {row['table']} with {row['reason']}: {row['count']:,}." for row in self.rejected]
+        lines += [f"Rows of {row['table']} {row['reason']}: {row['count']:,}." for row in self.rejected]
         return "\n".join(lines)
 
     def __repr__(self) -> str:
@@ -138,52 +185,102 @@ class Dataset:
         return self.event_table().to_pandas()
 
     def event_table(self) -> pa.Table:
-        return self.kept_events.read() if self.kept_events else events_of_sessions(self.behaviour.log, self.schema)
+        return self.kept_events.read() if self.kept_events else events_of_sessions(self.log, self.schema)
 
     def save(self, folder: PathLike) -> None:
-        """Replaces earlier prepared data there, and nothing else."""
-        storage.save(as_path(folder), "data", self.state(), overwrite=True)
+        """Replaces earlier prepared data there, and nothing else. Users who were forgotten there stay so."""
+        folder = as_path(folder)
+        with storage.writing(folder, "data", overwrite=True):
+            data = self._heeding(_erased_in(folder))
+            storage.save(folder, "data", data.state(), overwrite=True)
+        self.shared.folder = folder.resolve()
 
     @classmethod
     def load(cls, folder: PathLike) -> "Dataset":
-        return cls.restore(migration.current_data(storage.load(as_path(folder), "data")))
+        state = migration.current_data(storage.load(as_path(folder), "data"))
+        data = cls.restore(state)
+        if state["additions"]:
+            data = data._with_additions(state["additions"])
+        data.shared.folder = as_path(folder).resolve()
+        return data
 
     def state(self) -> State:
-        columns = [self.labels.index, *(column for _, column in self.labels.items())]
         return {
-            "graph": self.behaviour.state(),
-            "summary_knots": summary_knots(self.behaviour),
+            "graph": self.behaviour.state() | {"summary_knots": summary_knots(self.behaviour)},
+            "options": self.options.model_dump(),
             "events": self.kept_events,
-            "labels": pa.table([pa.array(c, pa.large_string()) for c in columns], ["user_id", *self.labels.columns]),
+            "labels": labels_to_table(self.labels),
             "schema": self.schema.model_dump(mode="json"),
             "rejected": self.rejected,
             "sources": self.sources,
+            "receipts": self.receipts,
+            "erased": None if self.erased is None else self.erased.state(),
+            "fingerprint": self.fingerprint,
         }
 
     @classmethod
     def restore(cls, state: State) -> "Dataset":
-        behaviour = BehaviourGraph.restore(state["graph"])
-        if state["summary_knots"] is not None:
-            behaviour.derived[KNOTS] = state["summary_knots"]
+        graph = BehaviourGraph.restore(state["graph"])
         return cls(
-            behaviour=behaviour,
-            labels=state["labels"].to_pandas().set_index("user_id"),
+            log=graph.log,
+            options=GraphOptions(**state["options"]),
+            labels=labels_from_table(state["labels"]),
             schema=Schema(**state["schema"]),
             rejected=state["rejected"],
             kept_events=state["events"],
             sources=state["sources"],
+            receipts=state["receipts"],
+            erased=state["erased"] and Pseudonyms(**state["erased"]),
+            shared=_Shared(graph, state["fingerprint"]),
         )
 
-    def schema_for(self, spelling: Mapping[str, Any]) -> Schema:
-        """The schema for a later file that is written otherwise than the first."""
-        check_keys(spelling, _SPELLING, "argument named")
-        given = {name: value for name, value in _listed(spelling).items() if value is not None}
-        if not given:
-            return self.schema.model_copy(update={"as_of": None})
-        schema = validated(Schema, self.schema.model_dump() | {"as_of": None} | given)
-        schema = schema.model_copy(update={"map": self.schema.map | schema.map})
-        schema.check()
-        return schema
+    def _with_additions(self, states: list[State]) -> "Dataset":
+        additions = [Addition.restore(state) for state in states]
+        dated = [state["as_of"] for state in states if state["events"]]
+        schema = self.schema.model_copy(update={"as_of": dated[-1]} if dated else {})
+        log, events = merged_log(self.log, self.event_table(), additions, schema)
+        rejections = Rejections()
+        for entry in [*self.rejected, *(entry for addition in additions for entry in addition.rejected)]:
+            rejections.add(**entry)
+        return replace(
+            self,
+            log=log,
+            labels=merged_labels(self.labels, additions),
+            schema=schema,
+            rejected=rejections.entries,
+            kept_events=LargeTable(events),
+            sources=sorted({*self.sources, *(name for state in states for name in state["sources"])}),
+            receipts=[*(self.receipts or []), *(receipt for addition in additions for receipt in addition.receipts)],
+            shared=_Shared(),
+        )
+
+    def user_numbers(self, ids: pa.Array) -> np.ndarray:
+        """-1 for a user who is not in the log."""
+        return find(ids, self.log.user_ids)
+
+    def without_users(self, ids: pa.Array) -> "Dataset":
+        """As if they had never been in the files, and with their ids among the `erased`."""
+        erased = Pseudonyms() if self.erased is None else self.erased
+        data = replace(
+            self,
+            labels=self.labels.drop(ids.to_pylist(), errors="ignore"),
+            rejected=[entry | {"example": ""} for entry in self.rejected],  # an example may be one of their rows
+            erased=erased.adding(ids.filter(erased.find(ids) < 0)),
+        )
+        if (self.user_numbers(ids) < 0).all():
+            return data
+        log, events = log_without_users(self.log, self.event_table(), ids, self.schema)
+        return replace(data, log=log, kept_events=self.kept_events and LargeTable(events), shared=_Shared())
+
+    def _heeding(self, erased: Pseudonyms | None) -> "Dataset":
+        """Without the users who were forgotten in the folder that it is about to replace."""
+        if erased is None or (self.erased is not None and self.erased.includes(erased)):
+            return self
+        ids = pa.concat_arrays([self.log.user_ids, pa.array(self.labels.index, TEXT)]).unique()
+        ids = ids.filter(erased.find(ids) >= 0)
+        if len(ids):
+            logger.info(f"{len(ids):,} users who were forgotten in that folder are left out.")
+        return replace(self, erased=erased).without_users(ids)
 
     def with_labels(self, users: Source | None, **spelling: Any) -> "Dataset":
         """The same graph, with the labels of another users table if one is given."""
@@ -191,20 +288,25 @@ class Dataset:
             for name in spelling:
                 raise InputError(f"The option {name!r} says how to read a users table, so it goes with --users.")
             return self
-        schema = self.schema_for(spelling)
+        schema = later_schema(self.schema, spelling)
         table = read_users(users, schema, schema.labels if plain(spelling.get("labels")) else None)
-        check_join("users", pa.array(table.labels.index, pa.large_string()), self.behaviour.log.user_ids)
+        check_join("users", pa.array(table.labels.index, pa.large_string()), self.log.user_ids)
         changes = {
             "missing": schema.missing,
             "id_type": table.id_type or schema.id_type,
             "label_types": table.label_types,
         }
-        sources = [*self.sources, *_files_of(users)]
-        return replace(self, labels=table.labels, schema=self.schema.model_copy(update=changes), sources=sources)
+        return replace(
+            self,
+            labels=table.labels,
+            schema=self.schema.model_copy(update=changes),
+            sources=[*self.sources, *files_of(users)],
+            label_source={"files": files_of(users), "options": plain(spelling)},
+        )
 
     def user_column(self, name: str) -> pd.Series:
         """A label column or a user feature, as text, indexed by `user_id`."""
-        features = self.behaviour.log.user_features
+        features = self.log.user_features
         if spelling := find_column(list(self.labels.columns), [name]):
             return self.labels[spelling]
         if spelling := find_column(list(features), [name]):
@@ -215,50 +317,16 @@ class Dataset:
     def until(self, moment: datetime) -> BehaviourGraph:
         """The graph that the events up to that second would have given."""
         schema = self.schema.model_copy(update={"as_of": moment.isoformat()})
-        vectors = self.behaviour.items.vectors
-        log = log_until(self.behaviour.log, self.event_table(), schema)
-        return BehaviourGraph.build(log, self.behaviour.neighbour_count, vectors.dimensions if vectors else 0)
+        log = log_until(self.log, self.event_table(), schema)
+        return BehaviourGraph.build(log, self.options.neighbours, self.options.word_dimensions)
 
-    def in_terms_of(self, reference: BehaviourGraph) -> BehaviourGraph:
-        """These users as a request to a graph of some of the same events."""
-        schema = self.schema_for({})
-        later = reread(self.behaviour.log, self.event_table, self.schema, schema=schema, first=reference.log)
-        return reference.adapt(later.log)
+    def reread(self, reference: BehaviourGraph, schema: Schema) -> LaterLog:
+        """As a request with this schema would have read its files."""
+        return reread(self.log, self.event_table, self.schema, schema=schema, first=reference.as_first_log)
 
-    def has_same_log(self, other: "Dataset") -> bool:
-        ours, theirs = self.behaviour.log, other.behaviour.log
-        return ours is theirs or _same(ours.state(), theirs.state())
-
-
-def prepare(
-    events: Source | None = None,
-    users: Source | None = None,
-    items: Source | None = None,
-    locations: Source | None = None,
-    links: Source | None = None,
-    **options: Any,
-) -> Dataset:
-    """Read the tables, from DataFrames or files, and build the graph. With no tables it uses the example.
-
-    `options` are those of `Schema` (`map`, `labels`, `attributes`, `event_features`, `user_features`, `as_of`,
-    `missing`, `timezone`, `source_timezone`, `session_gap`,
-    `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
-    """
-    schema, shape = _split_options(options)
-    if events is None:
-        if any(table is not None for table in (users, items, locations, links)):
-            raise InputError("The events table is required: give --events.")
-        from hetprof.datasets import example
-
-        logger.info("No input was given, so this uses the example data: The Complete Journey (84.51°, simulated).")
-        return prepare(**example(), **options)
-    tables = read_tables(events, users, items, locations, links, schema)
-    pa.default_memory_pool().release_unused()  # reading's buffers would add to the graph's peak
-    graph = BehaviourGraph.build(tables.log, shape.neighbours, shape.word_dimensions)
-    sources = _files_of(events, users, items, locations, links)
-    data = Dataset(graph, tables.labels, tables.schema, tables.rejected, LargeTable(tables.events), sources)
-    logger.info(f"{data.schema.describe()}\n{data.summary()}")
-    return data
+    def in_terms_of(self, reference: BehaviourGraph, first: Schema) -> BehaviourGraph:
+        """These users as a request to a graph that was read by the `first` schema."""
+        return reference.adapt(self.reread(reference, later_schema(first, {})).log)
 
 
 def as_dataset(data: object) -> Dataset:
@@ -275,26 +343,15 @@ def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarr
     return users[active], labels[active]
 
 
-def _files_of(*tables: Source | None) -> list[str]:
+def files_of(*tables: Source | None) -> list[str]:
     return sorted({str(path.resolve()) for table in tables for path in source_paths(table)})
 
 
-def _split_options(options: Mapping[str, Any]) -> tuple[Schema, GraphOptions]:
-    check_keys(options, [*Schema.option_names(), *GraphOptions.model_fields], "option of prepare named")
-    reading = {key: value for key, value in _listed(options).items() if key not in GraphOptions.model_fields}
-    shape = {key: value for key, value in options.items() if key in GraphOptions.model_fields}
-    return validated(Schema, reading), validated(GraphOptions, shape)
-
-
-def _listed(options: Mapping[str, Any]) -> dict[str, Any]:
-    """One name may stand for a list of one."""
-    single = [key for key in _LISTS if isinstance(options.get(key), str)]
-    return dict(options) | {key: [options[key]] for key in single}
-
-
-def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, np.ndarray) and isinstance(b, np.ndarray):
-        return np.array_equal(a, b, equal_nan=a.dtype.kind in "Mf")
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same(a[key], b[key]) for key in a)
-    return type(a) is type(b) and a == b
+def _erased_in(folder: Path) -> Pseudonyms | None:
+    if not storage.is_finished(folder):
+        return None
+    try:
+        erased = storage.load(folder, "data", only=["erased"]).get("erased")
+    except InputError:  # damaged data must not stand in the way of its replacement
+        return None
+    return erased and Pseudonyms(**erased)

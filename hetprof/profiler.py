@@ -1,6 +1,7 @@
 """The estimator, and saving and loading it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date
 from html import escape
 from pathlib import Path
@@ -15,6 +16,7 @@ from hetprof.errors import InputError
 from hetprof.evaluation import evaluate_run
 from hetprof.files import PathLike, as_path
 from hetprof.fitting import fit_run
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.messages import logger
 from hetprof.options import validated
@@ -24,6 +26,7 @@ from hetprof.recipe import Recipe
 from hetprof.request import Request
 from hetprof.run import Run
 from hetprof.shares import estimate_shares
+from hetprof.stored_run import load_run, save_run
 from hetprof.tables import Source, read_labels, read_users
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed
@@ -87,7 +90,7 @@ class Profiler(BaseEstimator):
         use_one_thread_if_forked()
         recipe, data = self.recipe(), as_dataset(data).with_labels(users)
         self.run_ = fit_run(recipe, data, None if checkpoints is None else as_path(checkpoints))
-        logger.info("\n".join(filter(None, [self.run_.notes, *self.run_.verdicts()])))
+        logger.info("\n".join(filter(None, [self.run_.notes, *self.run_.verdicts(), _what_it_keeps(self.run_)])))
         return self
 
     @property
@@ -125,8 +128,8 @@ class Profiler(BaseEstimator):
         if not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is a probability from 0 to 1, and cannot be {min_confidence}.")
         request, predictor = self._request(data, inputs), self.run.predictor
-        request.warn_of_differences(self.run)
         is_new = request.is_new(self.run)
+        request.warn_of_differences(self.run, is_new)
         for users in _chunks(request.users):
             outcomes = predictor.predict(request.graph, users)
             about = {"n_events": request.graph.event_counts[users], "learned_from": ~is_new[users]}
@@ -178,10 +181,11 @@ class Profiler(BaseEstimator):
         run = self.run
         run.check_has_targets()
         request = self._request(data, self._with_user_features(data, users, inputs))
-        labels = (data if isinstance(data, Dataset) else run.data).labels
         if users is not None:
             labels = read_users(users, request.schema).labels
-        elif labels.columns.empty:
+        elif isinstance(data, Dataset) and not data.labels.columns.empty:
+            labels = data.labels
+        else:
             labels = run.data.labels
         return evaluate_run(run, request, labels, all_users)
 
@@ -194,24 +198,26 @@ class Profiler(BaseEstimator):
         """
         run = self.run
         run.check_has_targets()
-        if users is not None and not group_by and not run.data.schema.user_feature_kinds:
+        if users is not None and not group_by and not run.schema.user_feature_kinds:
             raise InputError("shares reads a users table only for its groups. Name a column with --group-by.")
         request = self._request(data, self._with_user_features(data, users, inputs))
-        request.warn_of_differences(run)
-        prepared = data if isinstance(data, Dataset) else run.data
+        request.warn_of_differences(run, request.is_new(run))
+        prepared = data if isinstance(data, Dataset) else None
+        if prepared and request.is_of_fit and not run.origin.given:
+            run = replace(run, origin=run.origin.with_data(prepared))
         segments = None
         if group_by and users is not None:
             segments = read_labels(users, request.schema, [group_by]).iloc[:, 0]
         elif group_by:
-            segments = prepared.user_column(group_by)
+            segments = (prepared or run.origin.labelled).user_column(group_by)
         # Labels of another time may have changed, so they count only with the very events of the fit.
-        labels = run.data.labels if request.graph is run.graph else pd.DataFrame()
+        labels = run.data.labels if request.is_of_fit and run.has_labels else pd.DataFrame()
         return estimate_shares(run, request, labels, segments)
 
     def _with_user_features(self, data: Histories, users: Source | None, inputs: dict[str, Any]) -> dict[str, Any]:
         """Beside raw events, a table of labels or groups gives the user features too."""
         is_raw = not isinstance(data, Dataset | None)
-        return inputs | {"users": users} if is_raw and self.run.data.schema.user_feature_kinds else inputs
+        return inputs | {"users": users} if is_raw and self.run.schema.user_feature_kinds else inputs
 
     def explain(self, user: object, data: Histories = None, *, top: int = 10, **inputs: Any) -> pd.DataFrame:
         """The `top` items, words, attributes, hours, weekdays and places that moved each of the user's predictions."""
@@ -235,9 +241,16 @@ class Profiler(BaseEstimator):
         self.run.check_has_targets()
         return write_report(self.run, as_path(path), group_by, users)
 
-    def save(self, folder: PathLike, *, overwrite: bool = False) -> None:
+    def save(self, folder: PathLike, *, overwrite: bool = False, with_data: bool | None = None) -> None:
+        """The run points to where its prepared data was saved, unless `with_data` stores that inside it.
+
+        By default, only a run that was loaded with its data inside is saved so again.
+        """
         if distributed.rank() == 0:
-            self.run.save(as_path(folder), overwrite=overwrite)
+            with_data = self.run.origin.is_inside if with_data is None else with_data
+            save_run(self.run, as_path(folder), overwrite=overwrite, with_data=with_data)
+            if not (with_data or self.run.origin.folder or self.run.origin.folders):
+                logger.info("The run holds no users. For it to find those of its fit, save their prepared data first.")
 
     def _request(self, data: Histories, inputs: dict[str, Any]) -> Request:
         use_one_thread_if_forked()
@@ -252,13 +265,35 @@ class Profiler(BaseEstimator):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
 
-def load(folder: PathLike, device: str = "auto") -> Profiler:
-    """A fitted `Profiler` from a run folder."""
+def load(
+    folder: PathLike, device: str = "auto", *, data: Dataset | PathLike | None = None, users: Source | None = None
+) -> Profiler:
+    """A fitted `Profiler` from a run folder. `data` and `users` give its prepared data and labels, if they have moved."""
     use_one_thread_if_forked()
-    run = Run.load(as_path(folder))
+    run = load_run(as_path(folder))
+    origin = run.origin
+    if data is not None:
+        origin = origin.with_data(data if isinstance(data, Dataset) else Dataset.load(data))
+    if data is not None or users is not None:
+        run = replace(run, origin=replace(origin, users=users))
     profiler = Profiler(**run.recipe.model_dump()).set_params(device=device)
     profiler.run_ = run
     return profiler
+
+
+def _what_it_keeps(run: Run) -> str:
+    memory = run.memory()
+    if not memory:
+        return ""
+    kept = "links" if run.reference.log.links is not None else "set of items and nearest neighbours"
+    if memory == Memory.HISTORIES:
+        kept += ", and whole history and features,"
+    elif run.predictor.model.memory():
+        kept += ", and vector,"
+    return (
+        f"This model reads a user's neighbours, so its run keeps each user's {kept} under a salted hash of the id. "
+        "Guard it as you would the log."
+    )
 
 
 def _chunks(users: np.ndarray) -> list[np.ndarray]:

@@ -1,6 +1,7 @@
 """A request may lack a column of the events, unless the model's predictions rest on it."""
 
-from weakref import WeakKeyDictionary
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 from scipy.special import rel_entr, softmax
@@ -8,63 +9,83 @@ from scipy.special import rel_entr, softmax
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.omissions import TIME_OF_DAY, USER_FEATURES, without
-from hetprof.run import Run
+from hetprof.models.predictor import Predictor
+from hetprof.tables import Schema
 from hetprof.tables.columns import STANDARD
+from hetprof.training.assessment import Assessment
 from hetprof.training.targets import Target
 from hetprof.training.uncertainty import is_clearly_positive
 
 _FEWEST_MIDNIGHTS = 10
 """Sessions that all start at 00:00:00, before the timestamps are taken for dates."""
 _STANDARD_ERRORS = 3
-_SAMPLE_USERS = 500
+_SAMPLE_USERS, _SAMPLE_EVENTS = 500, 50_000
 _MOST_LOST, _NOTICEABLE = 0.1, 0.005
 """A model relies on a column if it would lose this share of its information, and this many nats per user."""
+_REMEDIES = {TIME_OF_DAY: "Give full timestamps", USER_FEATURES: "Give them with --users"}
 
-_measured: WeakKeyDictionary[Run, dict[str, str | None]] = WeakKeyDictionary()
+
+def optional_inputs(schema: Schema, reference: BehaviourGraph) -> list[str]:
+    """What a request might lack. Without session ids, pauses take their place."""
+    inputs = [column for column in schema.optional_columns("events") if column != "session_id"]
+    inputs += schema.event_feature_kinds
+    if reference.supports("hour"):
+        inputs.append(TIME_OF_DAY)
+    if schema.user_feature_kinds:
+        inputs.append(USER_FEATURES)
+    return inputs
 
 
-def check_needed_columns(run: Run, request: BehaviourGraph, lacking: list[str]) -> None:
-    if _has_dates_only(request) and run.reference.supports("hour"):
+def check_needed_columns(request: BehaviourGraph, lacking: list[str], needed_by: Callable[[str], str | None]) -> None:
+    """`needed_by` gives the target that relies on a column, if any does."""
+    if request.supports("hour") and _has_dates_only(request):
         lacking = [*lacking, TIME_OF_DAY]
     if request.log.user_features and not request.features.has_user_feature.any():
         lacking = [*lacking, USER_FEATURES]
-    measured = _measured.setdefault(run, {})
     for column in lacking:
-        if column not in measured:
-            measured[column] = _target_that_needs(run, column)
-        if measured[column]:
-            remedy = {TIME_OF_DAY: "Give full timestamps", USER_FEATURES: "Give them with --users"}.get(
-                column, "Add it"
-            )
-            remedy += f" (or --map {column}=YOURS)" if column in STANDARD["events"] else ""
+        if column != "session_id" and (target := needed_by(column)):
+            remedy = _REMEDIES.get(column, "Add it")
+            if column in STANDARD["events"]:
+                remedy += f" (or --map {column}=YOURS)"
             raise InputError(
-                f"These events have no {column}, and the model relies on it for {measured[column]}. "
+                f"These events have no {column}, and the model relies on it for {target}. "
                 f"{remedy}, or fit a model without it."
             )
+
+
+class RelianceProbe:
+    """Predicts for some held-out users, with a column and without it."""
+
+    def __init__(self, predictor: Predictor, graph: BehaviourGraph, held_out: Assessment) -> None:
+        users = graph.sample_users(held_out.users, _SAMPLE_USERS, _SAMPLE_EVENTS)
+        order = np.argsort(held_out.users)
+        self.predictor = predictor
+        self.sample = graph.of_users(users)
+        self.values = held_out.values[order[np.searchsorted(held_out.users, users, sorter=order)]]
+
+    def target_that_needs(self, column: str) -> str | None:
+        whole = self._whole_scores
+        partial = self._scores(without(self.sample, [column]))
+        for target, own, labelled, values in self.predictor.targets.labelled(self.values):
+            information = _divergence(target, whole[:, own], np.array([target.prior]))
+            lost = _divergence(target, whole[:, own], partial[:, own])
+            # What is lost may be noise that the model has learned, so the labels must show the loss too.
+            harm = target.losses(partial[labelled, own], values) - target.losses(whole[labelled, own], values)
+            if lost > max(_MOST_LOST * information, _NOTICEABLE) and is_clearly_positive(harm, _STANDARD_ERRORS):
+                return target.name
+        return None
+
+    @cached_property
+    def _whole_scores(self) -> np.ndarray:
+        return self._scores(self.sample)
+
+    def _scores(self, request: BehaviourGraph) -> np.ndarray:
+        return self.predictor.scores(request, np.arange(request.num_users))
 
 
 def _has_dates_only(graph: BehaviourGraph) -> bool:
     times = graph.log.session_time[graph.timed_sessions.sources]
     return len(times) >= _FEWEST_MIDNIGHTS and bool((times == times.astype("datetime64[D]")).all())
-
-
-def _target_that_needs(run: Run, column: str) -> str | None:
-    """Measured by predicting for some held-out users, with the column and without it."""
-    held_out = run.assessment
-    rows = np.argsort(held_out.users)[:: len(held_out.users) // _SAMPLE_USERS + 1]
-    sample = run.graph.of_users(held_out.users[rows])
-    blanked = without(sample, [column])
-    users = np.arange(sample.num_users)
-    whole = run.predictor.scores(sample, users)
-    partial = run.predictor.scores(blanked, users)
-    for target, own, labelled, values in run.predictor.targets.labelled(held_out.values[rows]):
-        information = _divergence(target, whole[:, own], np.array([target.prior]))
-        lost = _divergence(target, whole[:, own], partial[:, own])
-        # What is lost may be noise that the model has learned, so the labels must show the loss too.
-        harm = target.losses(partial[labelled, own], values) - target.losses(whole[labelled, own], values)
-        if lost > max(_MOST_LOST * information, _NOTICEABLE) and is_clearly_positive(harm, _STANDARD_ERRORS):
-            return target.name
-    return None
 
 
 def _divergence(target: Target, scores: np.ndarray, others: np.ndarray) -> float:

@@ -17,8 +17,9 @@ from hetprof.messages import logger
 from hetprof.prepared import Dataset
 from hetprof.reliance import check_needed_columns
 from hetprof.run import Run
-from hetprof.tables import Schema, Source, read_request, reread
+from hetprof.tables import Schema, Source, read_request
 from hetprof.tables.given_types import in_type
+from hetprof.tables.spelling import later_schema
 
 _TABLES = ("items", "locations", "links", "users")
 
@@ -29,24 +30,29 @@ class Request:
     users: np.ndarray
     schema: Schema
     id_type: str | None
+    is_of_fit: bool = False
+    """Whether these are the very events that the run was fitted on."""
 
     @classmethod
     def of(cls, run: Run, data: Dataset | Source | None, inputs: dict[str, Any]) -> "Request":
         """`data` is prepared data, raw events with more tables in `inputs`, or None for the run's own users."""
         tables = {name: inputs[name] for name in _TABLES if inputs.get(name) is not None}
-        schema = run.data.schema_for({name: value for name, value in inputs.items() if name not in _TABLES})
+        schema = later_schema(run.schema, {name: value for name, value in inputs.items() if name not in _TABLES})
         if isinstance(data, Dataset) or (data is None and not tables.keys() & {"users", "links"}):
             for name in tables:
                 raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")
-            data = data or run.data
-            if data.has_same_log(run.data) and not schema.as_of:
-                return cls(run.graph, np.arange(run.graph.num_users), schema, schema.id_type)
-            later = reread(data.behaviour.log, data.event_table, data.schema, schema=schema, first=run.reference.log)
+            prepared = data or run.origin.prepared
+            if prepared.fingerprint == run.origin.fingerprint and not schema.as_of:
+                graph = run.graph if data is None else run.graph_of(prepared)
+                return cls(graph, np.arange(graph.num_users), schema, schema.id_type, is_of_fit=True)
+            if data is None and not schema.as_of:
+                logger.info("The run's prepared data has changed since the fit, and is read as it is now.")
+            later = prepared.reread(run.reference, schema)
         else:
-            later = read_request(data, **tables, schema=schema, first=run.reference.log)
+            later = read_request(data, **tables, schema=schema, first=run.reference.as_first_log)
         graph = run.reference.adapt(later.log)
         run.predictor.model.check(graph)
-        check_needed_columns(run, graph, later.lacking)
+        check_needed_columns(graph, later.lacking, run.needed_by)
         return cls(graph, find(later.user_ids, graph.log.user_ids), schema, later.id_type)
 
     def user_ids(self, users: np.ndarray) -> pd.Series:
@@ -59,11 +65,9 @@ class Request:
 
     def is_new(self, run: Run) -> np.ndarray:
         """For each of the graph's users, whether the model was made without their labels."""
-        learned = np.zeros(run.graph.num_users + 1, bool)
-        learned[run.learned_from] = True
-        return ~learned[find(self.graph.log.user_ids, run.graph.log.user_ids) if self.graph.adapted_to else slice(-1)]
+        return run.learned.find(self.graph.log.user_ids) < 0
 
-    def warn_of_differences(self, run: Run) -> None:
+    def warn_of_differences(self, run: Run, is_new: np.ndarray) -> None:
         """Say how the request differs from what the model was trained and tested on."""
         users = self.users
         if self.graph.adapted_to:
@@ -71,7 +75,7 @@ class Request:
                 logger.info(f"As of {pd.Timestamp(as_of)}.")
             self._warn_of_unseen(run)
         else:
-            users = users[self.is_new(run)[users]]
+            users = users[is_new[users]]
         moved = later_period(run.habits, (self.graph.log.as_of - run.reference.log.as_of) / np.timedelta64(1, "D"))
         moved += other_activity(run.habits, self.graph.event_counts[users])
         if len(users) >= FEWEST_USERS:
@@ -97,7 +101,7 @@ class Request:
             logger.warning(
                 f"{bare:,} of {len(self.users):,} users have no user feature ({names}). Give them with --users."
             )
-        if log.links is not None and run.graph.log.links is None:
+        if log.links is not None and run.reference.log.links is None:
             logger.warning(
                 "The links are not used: the run was prepared without any, so it finds similar users itself."
             )

@@ -1,129 +1,191 @@
-"""A finished fit: the predictor, its baselines, its reference users and how it scored."""
+"""A finished fit: the predictor, its baselines and how it scored. Stored, it holds no user's id, events or labels."""
 
-import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
+from hashlib import blake2b
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hetprof import migration, storage
 from hetprof.errors import InputError
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.habits import Habits
-from hetprof.graph.names import find
+from hetprof.graph.relation import Relation
 from hetprof.models.predictor import Predictor
+from hetprof.origin import Origin
 from hetprof.prepared import Dataset
 from hetprof.recipe import Recipe
+from hetprof.reliance import RelianceProbe
 from hetprof.storage import State
+from hetprof.tables import Schema
+from hetprof.tables.pseudonyms import Pseudonyms
+from hetprof.tables.values import TEXT
 from hetprof.training.assessment import Assessment
-from hetprof.training.metrics import class_table
+from hetprof.training.prevalence import Scored, ShareEstimator
 from hetprof.training.verdicts import verdicts
+
+
+@dataclass(eq=False)
+class Measurements:
+    """What is measured on the fit's users when it is first needed, and at the latest when the run is saved."""
+
+    habits: Habits | None = None
+    share_estimators: dict[str, list[ShareEstimator]] | None = None
+    labels_digest: str | None = None
+    needed_by: dict[str, str | None] = field(default_factory=dict)
+    """For each optional input, the target that relies on it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     recipe: Recipe
-    data: Dataset
-    """With the labels that the fit was given."""
+    schema: Schema
+    origin: Origin
     reference: BehaviourGraph
     """What the models were fitted on: the data's graph, or with `test_from` that of its earlier events."""
     predictors: dict[str, Predictor]
     """The model first, then the baselines."""
-    learned_from: np.ndarray
+    learned: Pseudonyms
     """The users whose labels trained, stopped or calibrated the model."""
-    assessment: Assessment
+    scored: Pseudonyms
+    predictions: Assessment
+    """The held-out users, and what was predicted for them. `assessment` joins their labels to it."""
     metrics: pd.DataFrame
     class_metrics: pd.DataFrame
     history: list[State]
     notes: str
     """What the model chose for itself."""
     versions: dict[str, str]
+    measurements: Measurements = field(default_factory=Measurements)
+    forgotten: int = 0
+    """How many users have been forgotten whose labels it had learned from."""
 
     @property
     def predictor(self) -> Predictor:
         return self.predictors[self.recipe.model]
 
-    @cached_property
-    def graph(self) -> BehaviourGraph:
-        """The data's users, as the models read them."""
-        return self.data.in_terms_of(self.reference) if self.recipe.test_from else self.reference
-
     @property
     def split(self) -> str:
-        return self.assessment.split
+        return self.predictions.split
 
-    @cached_property
-    def habits(self) -> Habits:
-        """Of the users that it learned from."""
-        learned = find(self.data.behaviour.log.user_ids.take(self.learned_from), self.reference.log.user_ids)
-        return Habits.of(self.reference, learned)
-
-    @cached_property
-    def label_counts(self) -> list[int]:
-        """For each target, the labels that it learned from."""
-        labels = self.data.labels.reindex(self.data.user_ids[self.learned_from])
-        return [int(labels[target.name].count()) for target in self.predictor.targets]
-
-    def was_fitted_on(self, labels: pd.DataFrame) -> bool:
-        targets = self.predictor.targets
-        ids = self.data.user_ids[self.learned_from]
-        given, own = (targets.encode(table.reindex(ids)) for table in (labels, self.data.labels))
-        return np.array_equal(given, own, equal_nan=True)
+    def verdicts(self) -> list[str]:
+        return verdicts(self.metrics, self.recipe.model)
 
     def check_has_targets(self) -> None:
         if not self.predictor.targets:
             raise InputError("This run was fitted without labels, so it can only embed. Fit again with --users.")
 
-    def verdicts(self) -> list[str]:
-        return verdicts(self.metrics, self.recipe.model)
+    def memory(self) -> Memory:
+        """With links, every model counts a user's neighbours."""
+        least = Memory.NOTHING if self.reference.log.links is None else Memory.NEIGHBOURS
+        return max(least, self.predictor.model.memory())
 
-    def save(self, folder: Path, *, overwrite: bool) -> None:
-        state = {
-            "recipe": self.recipe.model_dump(),
-            "data": (self.data if self.recipe.test_from else replace(self.data, kept_events=None)).state(),
-            "predictors": {name: predictor.state() for name, predictor in self.predictors.items()},
-            "learned_from": self.learned_from,
-            "reference": self.reference.state() if self.recipe.test_from else None,
-            "assessment": self.assessment.state(),
-            "metrics": pa.Table.from_pandas(self.metrics, preserve_index=False).replace_schema_metadata(),
-            "history": self.history,
-            "notes": self.notes,
-            "versions": self.versions,
-        }
-        scores: dict[str, State] = {}
-        for row in self.metrics.to_dict("records"):
-            figures = {key: value for key, value in row.items() if not isinstance(value, str) and pd.notna(value)}
-            scores.setdefault(row["target"], {})[row["model"]] = figures
-        summary: State = {
-            "model": self.recipe.model,
-            "split": self.split,
-            "scores": scores,
-            "verdicts": self.verdicts(),
-        }
-        summary["classes"] = json.loads(self.class_metrics.to_json(orient="records"))
-        beside = {"metrics.json": json.dumps(summary | {"history": self.history}, indent=1), "report.html": None}
-        storage.save(folder, "run", state, overwrite=overwrite, beside=beside)
+    @cached_property
+    def data(self) -> Dataset:
+        """The fit's prepared data, with its labels."""
+        if not self.has_labels:
+            raise InputError(
+                "A run holds no labels, and those of its fit were not in its prepared data or in a file that is still "
+                "there. Give them with --users; in Python, hetprof.load(run, users=...)."
+            )
+        return self.origin.labelled
 
-    @classmethod
-    def load(cls, folder: Path) -> "Run":
-        state = migration.current_run(storage.load(folder, "run"))
-        data = Dataset.restore(state["data"])
-        reference = BehaviourGraph.restore(state["reference"]) if state["reference"] else data.behaviour
-        predictors = {name: Predictor.restore(saved, reference) for name, saved in state["predictors"].items()}
-        assessment = Assessment.restore(state["assessment"], next(iter(predictors.values())).targets)
-        return cls(
-            recipe=Recipe(**state["recipe"]),
-            data=data,
-            reference=reference,
-            predictors=predictors,
-            learned_from=state["learned_from"],
-            assessment=assessment,
-            class_metrics=class_table(assessment.evaluations()),
-            metrics=state["metrics"].to_pandas(),
-            history=state["history"],
-            notes=state["notes"],
-            versions=state["versions"],
-        )
+    @cached_property
+    def has_labels(self) -> bool:
+        origin, labelled = self.origin, self.origin.labelled
+        if not all(target.name in labelled.labels for target in self.predictor.targets):
+            return False
+        # The data's own labels may have the same names as those that the fit was given.
+        return not origin.label_source or bool(labelled.label_source) or self.was_fitted_on(labelled.labels)
+
+    @cached_property
+    def graph(self) -> BehaviourGraph:
+        """The data's users, as the models read them."""
+        return self.graph_of(self.origin.prepared)
+
+    def graph_of(self, data: Dataset) -> BehaviourGraph:
+        if self.recipe.test_from or data.fingerprint != self.origin.fingerprint:
+            return data.in_terms_of(self.reference, self.schema)
+        if self.reference.pseudonyms is None:
+            return self.reference
+        neighbours = self.reference.neighbours
+        if not self.reference.num_users:  # no model reads them
+            neighbours = data.behaviour.neighbours if data.is_built else Relation.without_edges(len(data.log.user_ids))
+        return replace(self.reference, log=data.log, pseudonyms=None, known_neighbours=neighbours)
+
+    @cached_property
+    def learned_from(self) -> np.ndarray:
+        """The numbers of those users in `graph`."""
+        return np.flatnonzero(self.learned.find(self.graph.log.user_ids) >= 0)
+
+    @cached_property
+    def assessment(self) -> Assessment:
+        return self.assessment_by(self.graph, self.data.labels) if self.predictor.targets else self.predictions
+
+    def assessment_by(self, graph: BehaviourGraph, labels: pd.DataFrame) -> Assessment:
+        """Of the held-out users who are in this graph, with their numbers there."""
+        ids = graph.log.user_ids
+        rows = self.scored.find(ids)
+        users = np.flatnonzero(rows >= 0)
+        users = users[np.argsort(rows[users])]
+        values = self.predictor.targets.encode(labels.reindex(ids.take(users).to_pandas()))
+        return replace(self.predictions.select(rows[users]), users=users, values=values)
+
+    def was_fitted_on(self, labels: pd.DataFrame) -> bool:
+        """Whether these are the labels of the users that it learned from and was scored on."""
+        return self.digest_of(labels) == self.labels_digest
+
+    @property
+    def labels_digest(self) -> str:
+        if self.measurements.labels_digest is None:
+            self.measurements.labels_digest = self.digest_of(self.origin.labelled.labels)
+        return self.measurements.labels_digest
+
+    def digest_of(self, labels: pd.DataFrame) -> str:
+        if not self.predictor.targets:
+            return ""
+        ids = pa.array(labels.index, TEXT)
+        rows = (self.learned.find(ids) >= 0) | (self.scored.find(ids) >= 0)
+        values = np.nan_to_num(self.predictor.targets.encode(labels[rows]), nan=np.inf)
+        return blake2b(self.learned.hash(ids.filter(rows)).tobytes() + values.tobytes(), digest_size=4).hexdigest()
+
+    @property
+    def habits(self) -> Habits:
+        """Of the users that it learned from; without labels, of everyone."""
+        if self.measurements.habits is None:
+            is_learned = self.learned.find(self.reference.log.user_ids) >= 0
+            self.measurements.habits = Habits.of(self.reference, np.flatnonzero(is_learned | (not is_learned.any())))
+        return self.measurements.habits
+
+    @property
+    def share_estimators(self) -> dict[str, list[ShareEstimator]]:
+        """For each target, one for each class."""
+        if self.measurements.share_estimators is None:
+            self.measurements.share_estimators = {
+                target.name: self._share_estimators(number) for number, target in enumerate(self.predictor.targets)
+            }
+        return self.measurements.share_estimators
+
+    def _share_estimators(self, number: int) -> list[ShareEstimator]:
+        held_out = self.assessment.of_target(number)
+        target, _, probabilities = held_out.outcome
+        learned_ids = self.graph.log.user_ids.take(self.learned_from).to_pandas()
+        labels = int(self.data.labels[target.name].reindex(learned_ids).count())
+        counts = self.graph.event_counts[held_out.users]
+        return [
+            ShareEstimator.fit(Scored(probabilities[:, own], counts), held_out.truth == own, labels, np.exp(prior))
+            for own, prior in enumerate(target.prior if target.classes else [])
+        ]
+
+    def needed_by(self, column: str) -> str | None:
+        """The target whose predictions rest on this optional input, if there is one."""
+        known = self.measurements.needed_by
+        if column not in known:
+            known[column] = self._reliance.target_that_needs(column) if self.predictor.targets else None
+        return known[column]
+
+    @cached_property
+    def _reliance(self) -> RelianceProbe:
+        return RelianceProbe(self.predictor, self.graph, self.assessment)

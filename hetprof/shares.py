@@ -50,7 +50,7 @@ def estimate_shares(run: Run, request: Request, labels: pd.DataFrame, segments: 
         if target.classes:
             counts = request.graph.event_counts[users]
             population = _Population(target, probabilities, values[:, number], counts, request.is_new(run)[users])
-            rows += _rows(population, list(_estimators(run, number)), parts)
+            rows += _rows(population, run.share_estimators[target.name], parts)
     table = pd.DataFrame(rows)
     return table.drop(columns="group") if segments is None else table
 
@@ -82,15 +82,6 @@ def _segments(column: pd.Series | None, ids: pd.Series) -> dict[str, np.ndarray]
         raise InputError(f"{column.name} has {len(names):,} values, and the limit is {MOST_SEGMENTS:,}. Band it first.")
     positions = cells.groupby(cells.fillna(NO_VALUE)).indices
     return {name: positions[name] for name in [*(natural_order(names) or sorted(names)), NO_VALUE] if name in positions}
-
-
-def _estimators(run: Run, number: int) -> Iterator[ShareEstimator]:
-    """One for each class of a target."""
-    held_out = run.assessment.of_target(number)
-    counts = run.graph.event_counts[held_out.users]
-    for own, share in enumerate(np.exp(held_out.target.prior)):
-        scored = Scored(held_out.outcome.spread[:, own], counts)
-        yield ShareEstimator(scored, held_out.truth == own, run.label_counts[number], share)
 
 
 def _rows(

@@ -1,9 +1,11 @@
 """Small logs and fitted models that several tests share."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 import hetprof
 from hetprof.datasets import planted
@@ -67,3 +69,18 @@ def write_tables(tables, folder):
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
     return [f"--{name}={folder / name}.csv" for name in tables]
+
+
+def stored_text(folder):
+    """All that can be read in a folder's files. Parquet is compressed, and numbers are binary, so those are decoded."""
+    texts = []
+    for path in sorted(own for own in Path(folder).rglob("*") if own.is_file()):
+        if path.suffix == ".parquet":
+            table = pq.read_table(path)
+            texts += [str(table.to_pydict())]
+            texts += [str(own.dictionary.to_pylist()) for c in table for own in c.chunks if hasattr(own, "dictionary")]
+        elif path.suffix == ".npy":
+            texts.append(str(np.load(path).tolist()))
+        elif path.suffix != ".safetensors":
+            texts.append(path.read_text("utf-8"))
+    return "\n".join(texts)

@@ -15,6 +15,7 @@ from tests.samples import BUILT_IN, planted_data, write_tables
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = [page for page in PAGES if page.name not in ("production.md", "databases.md")]  # those need servers
 
 
 def blocks(page, language):
@@ -37,7 +38,7 @@ def files(cli, tmp_path):
     return cli
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if blocks(page, "sh")], ids=lambda page: page.name)
 def test_commands_run(page, files):
     for line in "".join(blocks(page, "sh")).splitlines():
         program, *arguments = shlex.split(line, comments=True)
@@ -48,7 +49,7 @@ def test_commands_run(page, files):
             files(*arguments)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in EXAMPLES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_runs(page, files):
     exec("".join(blocks(page, "python")), {})
 

@@ -75,8 +75,9 @@ def test_a_stored_run_gives_one_answer_by_events_or_by_data(signal, model, tmp_p
     events.to_csv(tmp_path / "events.csv", index=False)
     option = {"user_features" if signal == "region" else "event_features": "value"}
     prepared = hetprof.prepare(events, tables["users"][:4], **option)
-    for request in (tmp_path / "events.csv", prepared):
-        pd.testing.assert_frame_equal(profiler.predict(request), fitted_on(signal, model).predict()[:4], atol=1e-5)
+    features = tables["users"][:4] if signal == "region" else None
+    for predicted in (profiler.predict(tmp_path / "events.csv", users=features), profiler.predict(prepared)):
+        pd.testing.assert_frame_equal(predicted, fitted_on(signal, model).predict()[:4], atol=1e-5)
 
 
 @pytest.mark.parametrize("model", ["auto", "hgat", "trees"])

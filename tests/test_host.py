@@ -37,6 +37,7 @@ import multiprocessing, sys, pandas as pd, hetprof
 
 tables = hetprof.datasets.planted(users=500)
 data = hetprof.prepare(**tables, word_dimensions=4)
+data.save(sys.argv[1] + "/data")
 hetprof.Profiler("calendar", epochs=1, test_size=0.125).fit(data).save(sys.argv[1] + "/calendar")
 hetprof.Profiler("hgat", epochs=1, test_size=0.125).fit(data).save(sys.argv[1] + "/hgat")
 tables["events"].to_csv(sys.argv[1] + "/events.csv", index=False)

@@ -20,7 +20,8 @@ USERS = pd.DataFrame({"user_id": range(80), "member": IN_GROUP, "band": np.where
 def typed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("typed")
     EVENTS.to_csv(folder / "events.csv", index=False)
-    hetprof.Profiler("linear", test_size=0.125).fit(hetprof.prepare(folder / "events.csv", USERS)).save(folder / "run")
+    data = hetprof.prepare(folder / "events.csv", USERS)
+    hetprof.Profiler("linear", test_size=0.125).fit(data).save(folder / "run", with_data=True)
     return hetprof.load(folder / "run")
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from hetprof import __version__
-from hetprof.cli import applying, building, process
+from hetprof.cli import applying, building, operating, process
 from hetprof.errors import InputError
 
 app = typer.Typer(
@@ -28,6 +28,8 @@ for command in (
     applying.explain,
     applying.report,
     building.compare,
+    operating.forget,
+    operating.serve,
 ):
     app.command()(command)
 

@@ -182,8 +182,9 @@ def report(
         list[str] | None, Option(metavar="COL", help="Show errors and fairness gaps by this column; repeatable.")
     ] = None,
     users: Annotated[
-        list[str] | None, Option(metavar="FILE", help="A users table with --group-by columns that the run lacks.")
+        list[str] | None, Option(metavar="FILE", help="A users table with --group-by columns, or the fit's labels.")
     ] = None,
+    data: Annotated[Path | None, Option(help="The fit's prepared data, if it has moved.")] = None,
     modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="[default: report.html in the run]")] = None,
 ) -> None:
@@ -197,7 +198,8 @@ def report(
     run = folders.run_folder(run)
     if out:
         outputs.check_outside_stores(out)
-    logger.info(f"Wrote {hetprof.load(run).report(out or run / 'report.html', group_by or (), users or None)}.")
+    path = hetprof.load(run, data=data).report(out or run / "report.html", group_by or (), users or None)
+    logger.info(f"Wrote {path}.")
 
 
 def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["Profiler", dict[str, Any]]:
@@ -213,8 +215,8 @@ def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -
     prepared = hetprof.Dataset.load(data) if data else None
     if out:
         read_now = [flags.get(name) for name in ("events", *_TABLES)]
-        read_earlier = [each.sources for each in (profiler.run.data, prepared) if each]
-        outputs.check_table_output(out, profiler.run.data.schema, read_earlier, read_now)
+        read_earlier = [profiler.run.origin.sources, prepared.sources if prepared else []]
+        outputs.check_table_output(out, profiler.run.schema, read_earlier, read_now)
     inputs = {
         name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal", "as_of") if name in flags
     }

@@ -67,6 +67,7 @@ def prepare(
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
+    append: Annotated[bool, Option("--append", help="Add these files to the prepared data at --out.")] = False,
     config: o.Config = None,
     out: Annotated[Path, Option(metavar="DATA", help="The folder to write.")] = Path("hetprof-data"),
 ) -> None:
@@ -89,6 +90,9 @@ def prepare(
     if mapping:
         options["map"] = dict(options.get("map", {})) | pairs(mapping, "--map")
     out = as_path(out)
+    if options.pop("append", False) or append:
+        hetprof.append(out, **options)
+        return
     storage.claim(out, "data", overwrite=True)
     data = hetprof.prepare(**options)
     with storage.writing(out, "data", overwrite=True):
@@ -133,6 +137,9 @@ def fit(
     assignments: o.Assignments = None,
     out: Annotated[Path | None, Option(metavar="RUN", help="[default: a new folder in hetprof-runs]")] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace the run at --out.")] = False,
+    with_data: Annotated[
+        bool, Option("--with-data", help="Store the users' ids, events and labels inside the run.")
+    ] = False,
     resume: Annotated[bool, Option("--resume", help="Continue this same command after it was stopped.")] = False,
 ) -> None:
     """Train a model, and score it beside the baselines.
@@ -153,10 +160,10 @@ def fit(
     prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
     with distributed.process_group(recipe.device):
         run = distributed.from_first_rank(lambda: folders.folder_for_fit(out, recipe.model, resume=resume))
-        if resume and not overwrite and storage.is_finished(run) and not (run / folders.CHECKPOINTS).exists():
+        if resume and not overwrite and storage.is_finished(run) and not (run / storage.CHECKPOINTS).exists():
             logger.info(f"{run} is finished already, so there is nothing to resume.")
             return
-        _fit_into(run, profiler, prepared, resume=resume, overwrite=overwrite)
+        _fit_into(run, profiler, prepared, resume=resume, overwrite=overwrite, with_data=with_data)
 
 
 def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | None, **spelling: Any) -> "Dataset":
@@ -168,7 +175,10 @@ def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | N
     return Dataset.load(folders.data_folder(data)).with_labels(users or None, **spelling)
 
 
-def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", *, resume: bool, overwrite: bool) -> None:
+def _fit_into(
+    run: Path, profiler: "Profiler", data: "Dataset", *, resume: bool, overwrite: bool, with_data: bool = False
+) -> None:
+    from hetprof import storage
     from hetprof.cli import folders
     from hetprof.training import distributed
     from hetprof.training.summary import format_scores
@@ -176,11 +186,11 @@ def _fit_into(run: Path, profiler: "Profiler", data: "Dataset", *, resume: bool,
     writes = distributed.rank() == 0
     with folders.fitting_into(run, resume=resume, overwrite=overwrite) if writes else nullcontext():
         try:
-            profiler.fit(data, checkpoints=run / folders.CHECKPOINTS)
+            profiler.fit(data, checkpoints=run / storage.CHECKPOINTS)
         except KeyboardInterrupt:
             logger.info("Stopped. To continue, repeat the command with --resume.")
             raise
-        profiler.save(run, overwrite=True)
+        profiler.save(run, overwrite=True, with_data=with_data)
     if writes:
         print(format_scores(profiler.metrics_, profiler.run.split, by_class=profiler.class_metrics_))
     logger.info(f"Wrote {run}.")

@@ -10,10 +10,10 @@ from hetprof import storage
 from hetprof.errors import InputError
 from hetprof.files import as_path
 from hetprof.messages import logger
+from hetprof.storage import CHECKPOINTS
 
 DATA = Path("hetprof-data")
 RUNS = Path("hetprof-runs")
-CHECKPOINTS = "checkpoints"
 
 
 def data_folder(chosen: Path | None) -> Path:

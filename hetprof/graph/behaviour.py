@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import Catalog
+from hetprof.graph.census import Census
 from hetprof.graph.feature_values import FeatureValues
 from hetprof.graph.names import find
 from hetprof.graph.relation import Relation, offsets_of, ranges
@@ -19,7 +20,9 @@ from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
 from hetprof.graph.usual_values import UsualValues, event_numbers
 from hetprof.storage import State
+from hetprof.tables.later import FirstLog
 from hetprof.tables.log import Log
+from hetprof.tables.pseudonyms import Pseudonyms
 from hetprof.tables.ties import hash_ranks, id_hashes
 
 _DIVISIONS = ("location_id", "country", "region", "city")
@@ -43,8 +46,12 @@ class BehaviourGraph:
     adapted_to: "BehaviourGraph | None" = None
     known_neighbours: Relation | None = None
     """`neighbours`, where they need not be searched for."""
-    inherits_features: bool = True
-    """Whether a known user in a request keeps the user features that it leaves empty."""
+    known_similarity: SimilarityIndex | None = None
+    known_census: Census | None = None
+    known_knots: np.ndarray | None = None
+    """What is otherwise computed from the reference's histories, which a stored run lacks."""
+    pseudonyms: Pseudonyms | None = None
+    """In a stored run, these stand for the ids of whichever users it keeps."""
 
     @classmethod
     def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
@@ -72,6 +79,12 @@ class BehaviourGraph:
     def of_users(self, users: np.ndarray) -> "BehaviourGraph":
         """A request for some of this graph's users, with their histories."""
         return self.of_spans(users, np.zeros(len(users), int), self.event_counts[users])
+
+    def sample_users(self, users: np.ndarray, most: int, events: int, fewest: int = 60) -> np.ndarray:
+        """A repeatable sample of these users, in ascending order: as many as have about that many `events`."""
+        chosen = np.random.default_rng(0).permutation(np.sort(users))[:most]
+        affordable = int(np.searchsorted(np.cumsum(self.event_counts[chosen]), events))
+        return np.sort(chosen[: max(affordable, fewest)])
 
     def of_spans(self, users: np.ndarray, skipped: np.ndarray, lengths: np.ndarray) -> "BehaviourGraph":
         """A request with a user for each span of a history: `lengths` events, after the first `skipped`."""
@@ -104,6 +117,20 @@ class BehaviourGraph:
         """What has been computed from this graph, such as its heterographs, for as long as the graph lives."""
         return {}
 
+    @cached_property
+    def census(self) -> Census:
+        """Of the reference."""
+        return self.adapted_to.census if self.adapted_to else self.known_census or Census.of(self.log)
+
+    @property
+    def as_first_log(self) -> FirstLog:
+        log = self.log
+        return FirstLog(log.event_types, self.census.commonest_type, log.locations, log.as_of, self.user_numbers)
+
+    def user_numbers(self, ids: pa.Array) -> np.ndarray:
+        """-1 for a user that it does not have."""
+        return find(ids, self.log.user_ids) if self.pseudonyms is None else self.pseudonyms.find(ids)
+
     @property
     def num_users(self) -> int:
         return len(self.log.user_ids)
@@ -120,14 +147,13 @@ class BehaviourGraph:
 
     @cached_property
     def features(self) -> FeatureValues:
-        known_users = self.reference_numbers if self.adapted_to and self.inherits_features else None
         items, places = self.items.reference_numbers, self.locations.reference_numbers
-        return FeatureValues(self.log, self.reference.log, self.usual, items, places, known_users)
+        return FeatureValues(self.log, self.reference.log, self.usual, items, places)
 
     @cached_property
     def reference_numbers(self) -> np.ndarray:
         """Each user's number among the reference users, or -1."""
-        return find(self.log.user_ids, self.reference.log.user_ids) if self.adapted_to else np.arange(self.num_users)
+        return self.reference.user_numbers(self.log.user_ids) if self.adapted_to else np.arange(self.num_users)
 
     @cached_property
     def event_types(self) -> np.ndarray:
@@ -221,24 +247,26 @@ class BehaviourGraph:
         mondays = np.busday_offset(days, 0, roll="backward", weekmask="Mon")
         return self.weeks_ago(mondays).astype(np.int64)
 
-    def seen_tokens(self, unit: str) -> np.ndarray:
-        """For each token of a time unit, whether a session has it."""
-        if ("seen", unit) not in self.derived:
-            sessions = self.timed_sessions.sources
-            minutes = self.log.session_time[sessions].astype(np.int64) // 60
-            tokens = self.unit_tokens(unit, sessions[~pd.Series(minutes).duplicated().to_numpy()])
+    def unit_sessions(self, unit: str) -> np.ndarray:
+        """For each token of a time unit, how many of the reference's sessions have it."""
+        counted, reference = self.census.unit_sessions, self.reference
+        if unit not in counted:
+            sessions = reference.timed_sessions.sources
+            minutes, _ = pd.factorize(reference.log.session_time[sessions].astype(np.int64) // 60)
+            one_of_each = np.zeros(minutes.max(initial=-1) + 1, int)
+            one_of_each[minutes] = sessions
             size = 1 if unit == WEEK else get_unit(unit).period
-            self.derived["seen", unit] = np.bincount(tokens, minlength=size) > 0
-        return self.derived["seen", unit]
+            counted[unit] = np.bincount(reference.unit_tokens(unit, one_of_each), np.bincount(minutes), size)
+        return counted[unit]
 
     def supports(self, unit: str) -> bool:
-        """Whether the unit tells sessions apart: hours do not, in a log of dates."""
-        if ("supports", unit) not in self.derived:
-            sessions = self.timed_sessions.sources
+        """Whether the unit tells the reference's sessions apart: hours do not, in a log of dates."""
+        varies, reference = self.census.varies, self.reference
+        if unit not in varies:
+            sessions = reference.timed_sessions.sources
             spread = sessions[:: len(sessions) // 10_000 + 1]
-            varies = any(len(part) and np.ptp(self.unit_keys(unit, part)) for part in (spread, sessions))
-            self.derived["supports", unit] = varies
-        return self.derived["supports", unit]
+            varies[unit] = any(len(part) and np.ptp(reference.unit_keys(unit, part)) for part in (spread, sessions))
+        return varies[unit]
 
     @cached_property
     def coordinates(self) -> np.ndarray:
@@ -261,7 +289,9 @@ class BehaviourGraph:
             pairs = self.user_items
             if self.adapted_to:
                 pairs = pairs.renumber(self.items.reference_numbers[pairs.sources], len(reference.log.items))
-            return reference._similarity.neighbours(pairs, self.reference_numbers, self.neighbour_count)
+            if reference.similarity is None:
+                return Relation.without_edges(self.num_users)
+            return reference.similarity.neighbours(pairs, self.reference_numbers, self.neighbour_count)
         if self.log.links is None:
             stored = reference.neighbours.select(np.maximum(self.reference_numbers, 0))
             return stored.keep(self.reference_numbers[stored.targets] >= 0)
@@ -273,8 +303,11 @@ class BehaviourGraph:
         return linked.renumber(numbers[linked.sources], reference.num_users)
 
     @cached_property
-    def _similarity(self) -> SimilarityIndex:
-        return SimilarityIndex(self.user_items, self.items.id.users, self.log.user_ids)
+    def similarity(self) -> SimilarityIndex | None:
+        """None in a stored run whose model reads no neighbours."""
+        if self.pseudonyms is not None or self.known_similarity:
+            return self.known_similarity
+        return SimilarityIndex.build(self.user_items, self.items.id.users, self.log.user_ids)
 
     def state(self) -> State:
         return {
@@ -285,6 +318,10 @@ class BehaviourGraph:
             "neighbour_count": self.neighbour_count,
             "usual": {name: usual.state() for name, usual in self.usual.items()},
             "neighbours": self.neighbours.state(),
+            "summary_knots": self.known_knots,
+            "similarity": self.known_similarity and self.known_similarity.state(),
+            "census": self.known_census and self.known_census.state(),
+            "pseudonyms": None if self.pseudonyms is None else self.pseudonyms.state(),
         }
 
     @classmethod
@@ -298,6 +335,10 @@ class BehaviourGraph:
             neighbour_count=state["neighbour_count"],
             usual={name: UsualValues(**usual) for name, usual in state["usual"].items()},
             known_neighbours=state["neighbours"] and Relation.restore(state["neighbours"]),
+            known_knots=state["summary_knots"],
+            known_similarity=state["similarity"] and SimilarityIndex.restore(state["similarity"]),
+            known_census=state["census"] and Census(**state["census"]),
+            pseudonyms=state["pseudonyms"] and Pseudonyms(**state["pseudonyms"]),
         )
 
 

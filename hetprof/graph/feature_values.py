@@ -20,20 +20,12 @@ class FeatureValues:
     known_items: np.ndarray
     known_places: np.ndarray
     """The numbers of the log's items and locations in the reference, or -1."""
-    known_users: np.ndarray | None
-    """Likewise of its users, if they are to keep the features that the log leaves empty."""
 
     @cached_property
     def of_users(self) -> dict[str, np.ndarray]:
         """Numbers, or categories in the reference's numbers."""
-        values = {}
-        for name, stored in self.reference.user_features.items():
-            own = self.log.user_features[name]
-            values[name] = _numbered_as(own, stored)
-            if self.known_users is not None:
-                keeps = (self.known_users >= 0) & ~own.is_known
-                values[name] = np.where(keeps, stored.values[self.known_users], values[name])
-        return values
+        stored = self.reference.user_features
+        return {name: _numbered_as(self.log.user_features[name], stored[name]) for name in stored}
 
     @cached_property
     def event_categories(self) -> dict[str, np.ndarray]:

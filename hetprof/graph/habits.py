@@ -29,9 +29,7 @@ class Habits:
 
     @classmethod
     def of(cls, graph: BehaviourGraph, users: np.ndarray) -> "Habits":
-        users = np.random.default_rng(0).permutation(users)[:_SAMPLE_USERS]
-        affordable = np.searchsorted(np.cumsum(graph.event_counts[users]), _SAMPLE_EVENTS)
-        users = np.sort(users[: max(int(affordable), _SMALLEST_SAMPLE)])
+        users = graph.sample_users(users, _SAMPLE_USERS, _SAMPLE_EVENTS, _SMALLEST_SAMPLE)
         histories = Histories(graph, users)
         summary = summarise(graph, users)
         days_ago = histories.days_ago[~np.isnan(histories.days_ago)]

@@ -140,7 +140,7 @@ def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) 
     if unit != PLACE:
         first_sessions = units.sessions.sources[units.sessions.offsets[:-1]]
         tokens = graph.unit_tokens(unit, timed.sources[first_sessions])
-        seen = np.append(graph.reference.seen_tokens(unit), False)
+        seen = np.append(graph.unit_sessions(unit) > 0, False)
         arrays.nodes[unit]["token"] = np.where(seen.take(tokens, mode="clip"), tokens, len(seen) - 1)
 
 

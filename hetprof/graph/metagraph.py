@@ -10,7 +10,6 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.summary import summarise
-from hetprof.tables.features import Feature
 
 EdgeType = tuple[str, str, str]
 
@@ -54,7 +53,7 @@ class Metagraph:
         self.reference = reference
         self.units = list(units)
         self.located = located
-        self.timed = len(reference.timed_sessions.sources) > 0
+        self.timed = reference.census.has_times
 
         taken = {*_OWN_TYPES, *units}
         self.item_types = {name: "word" if name == TITLE else "" for name in _described(reference.items)}
@@ -110,7 +109,7 @@ class Metagraph:
             users |= {node_type: locations.fields[name].users for name, node_type in self.location_types.items()}
         for unit in self.units:
             if unit != PLACE:
-                users[unit] = self.reference.seen_tokens(unit) * _EVERYONE
+                users[unit] = (self.reference.unit_sessions(unit) > 0) * _EVERYONE
         return users
 
     @cached_property
@@ -123,15 +122,15 @@ class Metagraph:
         """The columns of the edges' `scaled` and `relative`."""
         return list(self.reference.usual)
 
-    @cached_property
+    @property
     def event_categories(self) -> dict[str, np.ndarray]:
         """For each column of the events' `categories`: how often each token occurs."""
-        return _category_counts(self.reference.log.event_features)
+        return self.reference.census.event_categories
 
-    @cached_property
+    @property
     def user_categories(self) -> dict[str, np.ndarray]:
         """Likewise for the users'."""
-        return _category_counts(self.reference.log.user_features)
+        return self.reference.census.user_categories
 
     @property
     def word_dimensions(self) -> int:
@@ -142,14 +141,6 @@ class Metagraph:
 
 def _described(catalog: Catalog) -> list[str]:
     return list(catalog.fields)[1:]
-
-
-def _category_counts(features: dict[str, Feature]) -> dict[str, np.ndarray]:
-    return {
-        name: np.bincount(feature.values[feature.is_known], minlength=len(feature.names))
-        for name, feature in features.items()
-        if feature.names is not None
-    }
 
 
 def _free_name(name: str, prefix: str, taken: set[str]) -> str:

@@ -23,7 +23,7 @@ def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
         return active & (np.diff(offsets_of(known)[offsets]) == 0)
 
     lacking = {EVENTS: ~active}
-    if len(reference.timed_sessions.sources):
+    if graph.census.has_times:
         lacking["timestamp"] = has_none(~np.isnat(log.session_time), log.user_sessions)
     if len(reference.log.locations):
         lacking["location_id"] = has_none(log.session_location >= 0, log.user_sessions)
@@ -38,8 +38,7 @@ def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
 def without(request: BehaviourGraph, parts: Iterable[str]) -> BehaviourGraph:
     """The request as it would be read from tables that lacked these parts or columns."""
     for part in parts:
-        log = _log_without(request.log, part, request.reference.log.commonest_type)
-        request = replace(request, log=log, inherits_features=request.inherits_features and part != USER_FEATURES)
+        request = replace(request, log=_log_without(request.log, part, request.census.commonest_type))
     return request
 
 

@@ -1,6 +1,7 @@
 """Each user's most similar reference users, by the cosine of TF-IDF item bags, without forming all pairs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 from sparse_dot_topn import sp_matmul_topn
 
 from hetprof.graph.relation import Relation
+from hetprof.storage import State
 from hetprof.tables.ties import hash_ranks
 from hetprof.threads import thread_count
 
@@ -20,16 +22,22 @@ def idf(users_with_token: np.ndarray, users: int) -> np.ndarray:
     return (1 + np.log((1 + users) / (1 + np.maximum(users_with_token, 1)))).astype(np.float32)
 
 
+@dataclass(frozen=True, eq=False)
 class SimilarityIndex:
     """For each item, the users through whom it may make neighbours.
 
     A popular item lists only its users with the shortest histories, for whom it says the most.
     """
 
-    def __init__(self, user_items: Relation, item_users: np.ndarray, user_ids: pa.Array) -> None:
+    idf: np.ndarray
+    listed: Relation
+    """user -> item, weighted by the user's TF-IDF bag of length one."""
+
+    @classmethod
+    def build(cls, user_items: Relation, item_users: np.ndarray, user_ids: pa.Array) -> "SimilarityIndex":
         count = user_items.num_targets
-        self.idf = idf(item_users, count)
-        bags = replace(user_items, weights=user_items.edge_weights * self.idf[user_items.sources]).matrix()
+        rarity = idf(item_users, count)
+        bags = replace(user_items, weights=user_items.edge_weights * rarity[user_items.sources]).matrix()
         lengths = np.sqrt(bags.power(2).sum(1, dtype=np.float64))
         ranks = hash_ranks(user_ids)
         order = np.lexsort((ranks, lengths)).astype(np.int32)
@@ -38,14 +46,28 @@ class SimilarityIndex:
         users = order[listed.sources]
         # A nudge far below any real difference makes equally similar users rank by the hashes of their ids.
         scale = (1 - ranks * 1e-14) / np.maximum(lengths, 1e-30)
-        self.matrix = Relation(listed.offsets, users, count, listed.edge_weights * scale[users]).matrix()
+        return cls(rarity, Relation(listed.offsets, users, count, listed.edge_weights * scale[users]))
+
+    def among(self, stays: np.ndarray) -> "SimilarityIndex":
+        return SimilarityIndex(self.idf, self.listed.keep(stays[self.listed.sources]))
+
+    @cached_property
+    def matrix(self) -> sp.csr_matrix:
+        return sp.csr_matrix(self.listed.matrix(), copy=not self.listed.sources.flags.writeable)
+
+    def state(self) -> State:
+        return {"idf": self.idf, "listed": self.listed.state()}
+
+    @classmethod
+    def restore(cls, state: State) -> "SimilarityIndex":
+        return cls(state["idf"], Relation.restore(state["listed"]))
 
     def neighbours(self, user_items: Relation, own_numbers: np.ndarray, count: int) -> Relation:
         """reference user -> user, most similar first. `own_numbers` are the users' reference numbers, or -1."""
         weights = (user_items.edge_weights * self.idf[user_items.sources]).astype(np.float64)
         bags = replace(user_items, sources=user_items.sources.astype(np.int32), weights=weights).matrix()
         threads = thread_count() if len(weights) > 10_000 else None
-        best = sp_matmul_topn(sp.csr_matrix(bags), sp.csr_matrix(self.matrix), count + 1, sort=True, n_threads=threads)
+        best = sp_matmul_topn(sp.csr_matrix(bags), self.matrix, count + 1, sort=True, n_threads=threads)
         found = Relation(best.indptr.astype(np.int64), best.indices, best.shape[1])
         others = found.keep(found.sources != own_numbers[found.targets])
         return others.select(np.arange(others.num_targets), first=count)

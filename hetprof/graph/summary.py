@@ -67,21 +67,13 @@ def summary_of(graph: BehaviourGraph) -> pd.DataFrame:
     return graph.derived["summary"]
 
 
-def commonest(reference: BehaviourGraph, key: object, codes: np.ndarray, limit: int) -> tuple[np.ndarray, int]:
-    """For each of the reference's `codes`, and last for -1, its column among the commonest, or -1; and their count."""
-    if ("commonest", key, limit) not in reference.derived:
-        counts = np.bincount(codes[codes >= 0])
-        shuffled = np.random.default_rng(0).permutation(len(counts))  # so that ties fall at random
-        kept = shuffled[np.argsort(-counts[shuffled], kind="stable")][: min(limit, np.count_nonzero(counts))]
-        columns = np.full(len(counts) + 1, -1)
-        columns[kept] = np.arange(len(kept))
-        reference.derived["commonest", key, limit] = columns, len(kept)
-    return reference.derived["commonest", key, limit]
-
-
-def _columns_of(reference: BehaviourGraph, key: object, known: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, int]:
-    columns, width = commonest(reference, key, known, _COMMONEST_VALUES)
-    return columns[np.minimum(codes, len(columns) - 1)], width
+def _columns_of(counts: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, int]:
+    """For each code, its column among the categories with the largest `counts`, or -1; and how many columns there are."""
+    shuffled = np.random.default_rng(0).permutation(len(counts))  # so that ties fall at random
+    kept = shuffled[np.argsort(-counts[shuffled], kind="stable")][: min(_COMMONEST_VALUES, np.count_nonzero(counts))]
+    columns = np.full(len(counts) + 1, -1)
+    columns[kept] = np.arange(len(kept))
+    return columns[codes], len(kept)
 
 
 def _spread_of(name: str, groups: Groups, values: np.ndarray, levels: tuple[float, ...] = _QUANTILES) -> Columns:
@@ -114,7 +106,7 @@ def _activity(histories: Histories) -> Columns:
 
 
 def _recency(histories: Histories) -> Columns:
-    if not len(histories.graph.reference.timed_sessions.sources):
+    if not histories.graph.census.has_times:
         return
     timed = ~np.isnan(histories.days_ago)
     sessions, days_ago = histories.user_sessions.where(timed), histories.days_ago[timed]
@@ -210,7 +202,7 @@ def _event_features(histories: Histories) -> Columns:
         of_sessions = histories.session_events.sum(raw)
         for column, figures in _spread_of(f"session {name}", histories.user_sessions, of_sessions, (0, 0.5, 1)):
             yield column, figures + unknown
-        if len(reference.timed_sessions.sources):
+        if graph.census.has_times:
             yield f"last session {name}", histories.user_sessions.last(of_sessions) + unknown
             for days in WINDOWS:
                 recent = histories.user_sessions.sum(of_sessions * (histories.days_ago <= days))
@@ -219,16 +211,15 @@ def _event_features(histories: Histories) -> Columns:
             chosen = (graph.event_types[histories.events] == event_type) & ~np.isnan(scaled)
             yield f"{name} mean of event type {event_type}", by_user.where(chosen).mean(scaled[chosen])
     for name, codes in graph.features.event_categories.items():
-        known = reference.features.event_categories[name]
-        yield f"{name} share", by_user.shares(*_columns_of(reference, ("event", name), known, codes[histories.events]))
+        counts = graph.census.event_categories[name]
+        yield f"{name} share", by_user.shares(*_columns_of(counts, codes[histories.events]))
 
 
 def _user_features(histories: Histories) -> Columns:
-    reference = histories.graph.reference
     for name, values in histories.graph.features.of_users.items():
         if values.dtype.kind == "f":
             yield f"user {name}", values[histories.users]
         else:
             codes = values[histories.users]
-            columns, width = _columns_of(reference, ("user", name), reference.features.of_users[name], codes)
+            columns, width = _columns_of(histories.graph.census.user_categories[name], codes)
             yield f"user {name} is", np.where(codes[:, None] < 0, np.nan, columns[:, None] == np.arange(width))

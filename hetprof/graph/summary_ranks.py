@@ -5,19 +5,20 @@ import numpy as np
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.summary import summarise, summary_of
 
-KNOTS = "summary knots"
+_KNOTS = "summary knots"
 _LEVELS = np.linspace(0, 1, 33)
 _SAMPLE_USERS, _SAMPLE_EVENTS, _FEWEST_USERS = 3_000, 300_000, 300
 
 
 def summary_knots(reference: BehaviourGraph) -> np.ndarray:
     """(columns, levels): the quantiles of each column, over a sample of the users."""
-    if KNOTS not in reference.derived:
-        users = np.random.default_rng(0).permutation(reference.num_users)[:_SAMPLE_USERS]
-        affordable = np.searchsorted(np.cumsum(reference.event_counts[users]), _SAMPLE_EVENTS)
-        sample = summarise(reference, np.sort(users[: max(int(affordable), _FEWEST_USERS)]))
-        reference.derived[KNOTS] = np.ascontiguousarray(sample.quantile(_LEVELS).fillna(0).to_numpy(np.float32).T)
-    return reference.derived[KNOTS]
+    if reference.known_knots is not None:
+        return reference.known_knots
+    if _KNOTS not in reference.derived:
+        users = reference.sample_users(np.arange(reference.num_users), _SAMPLE_USERS, _SAMPLE_EVENTS, _FEWEST_USERS)
+        sample = summarise(reference, users)
+        reference.derived[_KNOTS] = np.ascontiguousarray(sample.quantile(_LEVELS).fillna(0).to_numpy(np.float32).T)
+    return reference.derived[_KNOTS]
 
 
 def summary_ranks(graph: BehaviourGraph) -> np.ndarray:

@@ -80,6 +80,11 @@ def cautions(run: Run) -> list[str]:
             f"Only {users:,} users were held out, so the intervals are wide. "
             "“hetprof compare” cross-validates on every labelled user."
         )
+    if run.data.fingerprint != run.origin.fingerprint or not run.was_fitted_on(run.data.labels):
+        notes.append(
+            "The data has changed since the fit. The verdicts and the tables of models and classes are the fit's. "
+            "The rest sets its predictions against the users and labels as they are now."
+        )
     if recipe.group:
         notes.append(f"Users with the same {recipe.group} were kept on one side of every split, and count as one draw.")
     if recipe.split:

@@ -74,7 +74,7 @@ def group_columns(run: Run, names: Sequence[str], users: Source | None) -> list[
         raise unknown("label column", lacking[0], labels.columns)
     columns = {name: labels[spelling] for name, spelling in spellings.items() if spelling}
     if lacking and users is not None:
-        table = read_labels(users, run.data.schema, lacking)
+        table = read_labels(users, run.schema, lacking)
         check_join("users", pa.array(table.index, pa.large_string()), run.graph.log.user_ids)
         columns |= {name: table[spelling] for name, spelling in zip(lacking, table.columns, strict=True)}
     numbered = (active_labels(run.graph, columns[name].to_frame()) for name in spellings)

@@ -1,6 +1,7 @@
 """One self-contained HTML page on a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,12 @@ def write_report(run: Run, path: Path, group_by: Sequence[str] = (), users: Sour
     group_by = [group_by] if isinstance(group_by, str) else group_by
     if path.suffix.lower() != ".html" or path.is_dir():
         raise InputError(f"The report is one HTML file, so its name must end in .html. {path} will not do.")
-    if users is not None and not group_by:
+    if users is not None and not run.has_labels:
+        run = replace(run, origin=replace(run.origin, users=users))
+    elif users is not None and not group_by:
         raise InputError("The report reads a users table only for its groups. Name a column with --group-by.")
+    if len(run.scored) and not len(run.assessment.users):
+        raise InputError("This prepared data has none of the run's held-out users. Give that of its fit with --data.")
     page = _render(run, groups.group_columns(run, group_by, users))
     try:
         with replacing(path) as file:
@@ -140,15 +145,17 @@ def _model_card(run: Run) -> dict[str, Any]:
     data: dict[str, Any] = {name: f"{number:,}" for name, number in run.data.counts().items()}
     if len(times := graph.log.session_time[graph.timed_sessions.sources]):
         data["period"] = " to ".join(np.datetime_as_string([times.min(), times.max()], "D"))
-    data["users learned from"] = f"{len(run.learned_from):,}"
+    data["users learned from"] = f"{len(run.learned) + run.forgotten:,}"
     data[f"{run.split} users"] = f"{len(run.assessment.users):,}"
+    forgotten = [f"Users who have been forgotten since, but whose labels shaped the weights: {run.forgotten:,}."]
+    forgotten = forgotten if run.forgotten else []
     recipe = run.recipe.model_dump(include={"model", "preset", "seed", "test_size", "balanced"})
     recipe |= run.recipe.model_dump(include={"group", "split", "test_from"}, exclude_none=True)
     return {
         "data": data,
         "settings": recipe | run.predictor.model.settings.model_dump(),
         "versions": run.versions,
-        "notes": run.notes.splitlines(),
+        "notes": run.notes.splitlines() + forgotten,
         # Without their examples, which quote rows.
         "rejected": [f"Rows of {row['table']} {row['reason']}: {row['count']:,}." for row in run.data.rejected],
     }

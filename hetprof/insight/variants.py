@@ -86,17 +86,16 @@ class History:
         user_features = {}
         for name, values in self.graph.features.of_users.items():
             known = reference.user_features[name]
-            own = np.where(kinds == USER_FEATURE + name, _typical(known), values[self.user])
+            own = np.where(kinds == USER_FEATURE + name, self.graph.census.typical_users[name], values[self.user])
             user_features[name] = Feature(own.astype(values.dtype), known.names)
         return replace(copied, event_features=event_features, user_features=user_features)
 
     def _shifts(self, unit: str, keys: np.ndarray, draw: int) -> np.ndarray:
-        own, reference = self.graph.unit_keys(unit, self.sessions), self.graph.reference
-        if not len(reference.timed_sessions.sources):
+        own = self.graph.unit_keys(unit, self.sessions)
+        if not self.graph.supports(unit):
             return np.zeros(len(own), "timedelta64[s]")
-        typical = reference.unit_keys(
-            unit, np.random.default_rng(draw).choice(reference.timed_sessions.sources, len(own))
-        )
+        sessions = self.graph.unit_sessions(unit)
+        typical = np.random.default_rng(draw).choice(len(sessions), len(own), p=sessions / sessions.sum())
         return np.isin(own, keys) * (typical - own) * CLOCKS[unit]
 
     def _catalog(self, removals: Sequence[Removal]) -> tuple[Catalog, np.ndarray, np.ndarray]:
@@ -125,10 +124,3 @@ class History:
             name: replace(field, cells=cells, tokens=Relation.stack(tokens[name])) for name, field in fields.items()
         }
         return replace(self.graph.items, fields=copied), np.concatenate(originals), numbers
-
-
-def _typical(feature: Feature) -> float:
-    values = feature.values[feature.is_known]
-    if not len(values):
-        return float(Feature.empty(feature.kind, 1).values[0])
-    return float(np.median(values) if feature.kind == "number" else np.bincount(values).argmax())

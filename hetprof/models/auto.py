@@ -9,6 +9,7 @@ import torch
 from pydantic import Field, PositiveInt
 
 from hetprof.errors import InputError
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import logger
 from hetprof.models.base import Attention, HeldOut, Model, get_model, register, restore_model, store_model
@@ -43,9 +44,13 @@ class Auto(Model):
             )
         self.members = {name: self._member(name) for name in settings.members}
 
-    def _member(self, name: str) -> Model:
+    def _member(self, name: str, has_links: bool = True) -> Model:
         model = get_model(name)
-        given = {"refit": self.settings.refit} | self.settings.member_settings.get(name, {})
+        given: dict[str, Any] = {"refit": self.settings.refit}
+        # Messages from similar users add no accuracy, and a run would have to keep everyone's items to find them.
+        if not has_links and "user_fanouts" in model.settings_type.model_fields:
+            given["user_fanouts"] = []
+        given |= self.settings.member_settings.get(name, {})
         return model(model.settings_type.resolve(None, given, self.settings.epochs), self.targets)
 
     def check(self, graph: BehaviourGraph) -> None:
@@ -64,7 +69,7 @@ class Auto(Model):
         return usable
 
     def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        self.members = self._usable(graph)
+        self.members = {name: self._member(name, graph.log.links is not None) for name in self._usable(graph)}
         held_out = {}
         for name, member in self.members.items():
             logger.info(f"Training {name}.")
@@ -123,6 +128,13 @@ class Auto(Model):
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return np.any([member.informed(graph, users) for member in self.members.values()], axis=0)
+
+    def memory(self) -> Memory:
+        return max(member.memory() for member in self.members.values())
+
+    def forget(self, users: np.ndarray) -> None:
+        for member in self.members.values():
+            member.forget(users)
 
     def describe(self) -> str:
         lines = []

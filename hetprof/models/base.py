@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from hetprof.errors import InputError, unknown
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.storage import State
 from hetprof.training.loop import Job
@@ -72,9 +73,16 @@ class Model(ABC):
         informed = graph.has_known_item[users] | graph.features.has_user_feature[users]
         for has_value in graph.features.has_event_feature.values():
             informed |= has_value[users]
-        if len(graph.reference.timed_sessions.sources):
+        if graph.census.has_times:
             informed |= graph.timed_sessions.degrees[users] > 0
         return informed
+
+    def memory(self) -> Memory:
+        """What it needs of the reference users, in order to predict for others."""
+        return Memory.NOTHING
+
+    def forget(self, users: np.ndarray) -> None:  # noqa: B027
+        """Drop whatever it keeps for each of these reference users."""
 
     def describe(self) -> str:
         """What the model chose for itself, in a sentence or two."""

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from hetprof.errors import InputError
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.base import HeldOut, Model
 from hetprof.models.self_supervision import own_behaviour
@@ -85,6 +86,12 @@ class NeuralModel(Model):
         outputs = self.network.evidence(graph, users)
         directions = outputs / np.maximum(np.linalg.norm(outputs, axis=1, keepdims=True), 1e-12)
         return (self.network.embed(graph, users) if self.has_patterns else {}) | {"user": directions}
+
+    def memory(self) -> Memory:
+        return self.network.memory()
+
+    def forget(self, users: np.ndarray) -> None:
+        self.network.forget(users)
 
     def describe(self) -> str:
         return f"{self.name} did best in validation after epoch {best_epoch(self.history)} of {len(self.history)}."

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from hetprof.errors import InputError
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import NEIGHBOUR_OF, Metagraph
@@ -83,6 +84,10 @@ class _OwnNetwork(BlockNetwork):
             _, _, blocks = self.sampler(random=False).sample(alone, {"user": torch.zeros(0, dtype=torch.int64)})
             self._neighbour_hops = sum(NEIGHBOUR_OF in block.canonical_etypes for block in blocks)
         return self._neighbour_hops
+
+    def memory(self) -> Memory:
+        nobody = self.metagraph.reference.of_users(np.zeros(0, int))
+        return Memory.HISTORIES if self.neighbour_hops(nobody) else Memory.NOTHING
 
     def heterograph(self, graph: BehaviourGraph) -> Any:
         hops = self.neighbour_hops(graph)

@@ -108,7 +108,8 @@ class Predictor:
                 outcomes.append(Outcome(target, predicted, out_to_bounds(predicted, ends, target.bounds)))
         return outcomes
 
-    def state(self) -> State:
+    def state(self, reference: BehaviourGraph) -> State:
+        self.gaps.measure(reference, self.targets, self._plain_scores)
         return {
             "model": store_model(self.model),
             "targets": [asdict(target) for target in self.targets],
@@ -123,7 +124,7 @@ class Predictor:
     @classmethod
     def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
         model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
-        gaps = UnfamiliarGaps(**state["gaps"])
+        gaps = UnfamiliarGaps.restore(state["gaps"])
         intervals = {name: [IntervalEnd(**end) for end in ends] for name, ends in state["intervals"].items()}
         activity = ActivityCalibration.restore(state["activity"])
         rescaling = Rescaling(**state["rescaling"])

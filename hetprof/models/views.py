@@ -153,7 +153,7 @@ def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.
         return graph.unit_keys("weekday", sessions) * 8 + graph.unit_keys("hour", sessions) // 3
     if unit == WEEKS_AGO:  # a week that the reference never had must not even dilute the others
         weeks = graph.weeks_ago(graph.log.session_time[sessions])
-        return np.where(weeks < len(graph.reference.seen_tokens(WEEK)), weeks, -1)
+        return np.where(weeks < len(graph.unit_sessions(WEEK)), weeks, -1)
     keys = graph.unit_keys(unit, sessions)
     return np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
 

@@ -7,18 +7,21 @@ Writers take turns under a lock. Readers take none, so they can read a folder th
 import json
 import shutil
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.files import DRAFT_PREFIX, draft_of, new_file, sync_folder
-from hetprof.storage.values import STRUCTURE, State, read_state, write_state
+from hetprof.storage.values import State, read_state, write_state
 
 FORMAT = 2
 MANIFEST = "hetprof.json"
+CHECKPOINTS = "checkpoints"
+"""Their folder in a run."""
 _LOCK = ".hetprof.lock"
 _STORES = ("store-a", "store-b")
 
@@ -88,7 +91,7 @@ def save(folder: Path, kind: str, state: State, *, overwrite: bool, beside: Mapp
                 "kind": kind,
                 "store": store.name,
                 "generation": earlier.get("generation", 0) + 1,
-                "crc32": {file.name: zlib.crc32(_mapped(file)) for file in sorted(store.iterdir())},
+                "crc32": _checksums(store),
             }
             texts = {name: text for name, text in beside.items() if text is not None}
             _replace_texts(folder, {MANIFEST: json.dumps(manifest, indent=1)} | texts)
@@ -104,20 +107,66 @@ def save(folder: Path, kind: str, state: State, *, overwrite: bool, beside: Mapp
             shutil.rmtree(folder / next(name for name in _STORES if name != store.name))
 
 
-def load(folder: Path, kind: str) -> State:
-    """One whole version of what was saved, with its format's number under "format"."""
+def extend(folder: Path, kind: str, state: State) -> None:
+    """Add a part to what was saved, without reading or writing the rest."""
+    with writing(folder, kind, overwrite=True):
+        manifest = _finished_manifest(folder, kind)
+        additions = manifest.get("additions", [])
+        part = folder / manifest["store"] / _addition_name(len(additions))
+        shutil.rmtree(part, ignore_errors=True)
+        part.mkdir()
+        write_state(state, part)
+        sync_folder(part)
+        sync_folder(part.parent)
+        changes = {"generation": manifest["generation"] + 1, "additions": [*additions, _checksums(part)]}
+        _replace_texts(folder, {MANIFEST: json.dumps(manifest | changes, indent=1)})
+        sync_folder(folder)
+
+
+def load(folder: Path, kind: str, only: Collection[str] | None = None) -> State:
+    """One whole version of what was saved, or `only` some of its keys.
+
+    Its format's number is under "format", and the parts that were added since are under "additions".
+    """
     while True:
         manifest = _finished_manifest(folder, kind)
+        store = folder / manifest["store"]
         try:
-            files = _checked_files(folder, manifest)
-            break
-        except InputError:
+            state = read_state(partial(_checked_file, store, manifest.get("crc32", {})), only)
+            additions = [
+                read_state(partial(_checked_file, store / _addition_name(number), checksums), only)
+                for number, checksums in enumerate(manifest.get("additions", []))
+            ]
+            return state | {"format": manifest["format"], "additions": additions}
+        except (ValueError, KeyError) as error:
             if _read_manifest(folder) == manifest:  # else a writer replaced the store meanwhile
-                raise
-    try:
-        return read_state(files) | {"format": manifest["format"]}
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{folder} is damaged: {error}") from None
+                raise InputError(f"{folder} is damaged: {error}") from None
+
+
+def kind_of(folder: Path) -> str:
+    if not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is neither prepared data nor a run: it has no {MANIFEST}.")
+    return _read_manifest(folder)["kind"]
+
+
+def remove_leftovers(folder: Path) -> None:
+    """What interrupted saves left: drafts, a store that is not the current one, and a part that was never added."""
+    manifest = _read_manifest(folder)
+    leftovers = [folder / name for name in _STORES if name != manifest["store"]]
+    if manifest["store"]:
+        leftovers.append(folder / manifest["store"] / _addition_name(len(manifest.get("additions", []))))
+    for leftover in filter(Path.exists, leftovers):
+        shutil.rmtree(leftover)
+    for draft in folder.glob(f"{DRAFT_PREFIX}*"):
+        draft.unlink()
+
+
+def _addition_name(number: int) -> str:
+    return f"added-{number + 1:04}"
+
+
+def _checksums(store: Path) -> dict[str, int]:
+    return {file.name: zlib.crc32(_mapped(file)) for file in sorted(store.iterdir())}
 
 
 def _finished_manifest(folder: Path, kind: str) -> State:
@@ -135,19 +184,13 @@ def _finished_manifest(folder: Path, kind: str) -> State:
     return manifest
 
 
-def _checked_files(folder: Path, manifest: State) -> dict[str, pa.Buffer]:
-    """The store's files, mapped. They stay readable even if a writer then removes them."""
-    checksums = manifest.get("crc32", {})
-    files = {}
-    for name in {STRUCTURE, *checksums}:
-        try:
-            files[name] = _mapped(folder / manifest["store"] / Path(name).name)
-            whole = zlib.crc32(files[name]) == checksums.get(name)
-        except FileNotFoundError:
-            whole = False
-        if not whole:
-            raise InputError(f"{folder} is damaged: {name} is missing, cut short or changed. Restore it or rebuild it.")
-    return files
+def _checked_file(store: Path, checksums: Mapping[str, int], name: str) -> pa.Buffer:
+    """Mapped, so that it stays readable even if a writer then removes it."""
+    with suppress(FileNotFoundError):
+        content = _mapped(store / Path(name).name)
+        if zlib.crc32(content) == checksums.get(name):
+            return content
+    raise ValueError(f"{name} is missing, cut short or changed. Restore it or rebuild it.")
 
 
 def _mapped(path: Path) -> pa.Buffer:

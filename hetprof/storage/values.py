@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -51,9 +51,10 @@ def write_state(state: State, store: Path) -> None:
         file.write(json.dumps(structure, indent=1).encode())
 
 
-def read_state(files: Mapping[str, pa.Buffer]) -> State:
-    """`files` holds the bytes of each file of a store. Arrays are read-only views of them."""
-    return _read(json.loads(files[STRUCTURE].to_pybytes()), files)
+def read_state(content_of: Callable[[str], pa.Buffer], only: Collection[str] | None = None) -> State:
+    """`content_of` gives the bytes of each file of a store. Arrays are read-only views of them."""
+    structure = json.loads(content_of(STRUCTURE).to_pybytes())["$map"]
+    return {key: _read(value, content_of) for key, value in structure.items() if only is None or key in only}
 
 
 def _write(value: Any, store: Path, name: str, numbers: Iterator[int]) -> Any:
@@ -95,21 +96,21 @@ def _write_file(value: Any, file: IO[bytes]) -> None:
         value.write(file)
 
 
-def _read(value: Any, files: Mapping[str, pa.Buffer]) -> Any:
+def _read(value: Any, content_of: Callable[[str], pa.Buffer]) -> Any:
     if isinstance(value, list):
-        return [_read(child, files) for child in value]
+        return [_read(child, content_of) for child in value]
     if not isinstance(value, dict):
         return value
     ((tag, content),) = value.items()
     if tag == "$map":
-        return {key: _read(child, files) for key, child in content.items()}
+        return {key: _read(child, content_of) for key, child in content.items()}
     if content.endswith(".safetensors"):
-        return Weights(safetensors.numpy.load(files[content].to_pybytes()))
+        return Weights(safetensors.numpy.load(content_of(content).to_pybytes()))
     if content.endswith(".npy"):
-        return _view_npy(files[content])
+        return _view_npy(content_of(content))
     if tag == "$large":
-        return LargeTable(files[content])
-    table = _read_parquet(files[content]).combine_chunks()
+        return LargeTable(content_of(content))
+    table = _read_parquet(content_of(content)).combine_chunks()
     return table["value"].combine_chunks() if tag == "$column" else table
 
 

@@ -10,7 +10,7 @@ from hetprof.tables.features import read_feature
 from hetprof.tables.numbers import as_numbers, looks_numeric
 from hetprof.tables.schema import Kind, time_zone
 from hetprof.tables.table import Table
-from hetprof.tables.values import TEXT, Coded, as_chunks, as_text, flattened, take
+from hetprof.tables.values import TEXT, Coded, as_chunks, as_text, concatenate, flattened, mask, take
 
 _DEGREES = {"latitude": 90, "longitude": 360}
 
@@ -22,13 +22,26 @@ class Descriptions:
     ids: Coded
     columns: dict[str, pa.Array | pa.ChunkedArray]
 
-    def per_id(self, id_column: str) -> pa.Table:
-        """One row for each of `ids.values`. Where an id has several values, the commonest is kept."""
+    @classmethod
+    def of_table(cls, table: pa.Table) -> "Descriptions":
+        """Its first column holds the ids."""
+        ids = concatenate([Coded.of(table.column(0))])
+        return cls(ids, {name: table[name] for name in table.column_names[1:]})
+
+    def where(self, kept: np.ndarray) -> "Descriptions":
+        return Descriptions(self.ids.where(kept), {name: cells.filter(kept) for name, cells in self.columns.items()})
+
+    def per_id(self, id_column: str, latest: bool = False) -> pa.Table:
+        """One row for each of `ids.values`. Where an id has several values, the commonest or the `latest` is kept."""
         codes, size = self.ids.codes, len(self.ids.values)
         repeats = np.bincount(codes[codes >= 0]).max(initial=0) > 1
         columns = {id_column: self.ids.values}
         for name, cells in self.columns.items():
-            owners, cells = _commonest(codes, cells) if repeats else (codes, cells)
+            owners = codes
+            if latest:
+                owners = np.where(mask(cells.is_valid()), codes, -1)
+            elif repeats:
+                owners, cells = _commonest(codes, cells)
             rows = np.full(size + 1, -1)  # the spare entry takes the rows without an id
             rows[owners] = np.arange(len(owners))
             columns[name] = take(cells, rows[:-1])

@@ -11,6 +11,7 @@ from hetprof.tables.events import Events
 from hetprof.tables.features import feature_kinds, read_feature
 from hetprof.tables.log import DEFAULT_EVENT_TYPE
 from hetprof.tables.numbers import as_codes
+from hetprof.tables.overlaps import repeated_rows
 from hetprof.tables.schema import Kind
 from hetprof.tables.table import Table
 from hetprof.tables.times import read_times
@@ -43,8 +44,7 @@ def read_events(table: Table, optional_columns: list[str], features: Mapping[str
     kinds = feature_kinds(table, features)
     values = {name: read_feature(table, name, kind).take(rows) for name, kind in kinds.items()}
     id_type = table.given_type("user_id")
-    table.release()
-    return Events(
+    events = Events(
         user=user.where(kept),
         item=item.where(kept),
         type=types,
@@ -57,6 +57,15 @@ def read_events(table: Table, optional_columns: list[str], features: Mapping[str
         date_order=date_order,
         id_type=id_type,
     )
+    sizes = [int(own.sum()) for own in np.split(kept, np.cumsum(table.part_sizes())[:-1])]
+    repeated = repeated_rows(events, sizes)
+    if repeated.any():
+        in_table = np.zeros_like(kept)
+        in_table[kept] = repeated
+        table.reject(in_table, "left out for being in another file too")
+        events = events.select(~repeated)
+    table.release()
+    return events
 
 
 def _event_types(table: Table, kept: np.ndarray) -> Coded:

@@ -1,5 +1,6 @@
 """Events as numbered columns in the order of the file, and as the table that prepared data keeps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
@@ -15,7 +16,7 @@ from hetprof.tables.features import Feature
 from hetprof.tables.log import Log
 from hetprof.tables.schema import Schema
 from hetprof.tables.times import local_times
-from hetprof.tables.values import TEXT, Coded
+from hetprof.tables.values import TEXT, Coded, concatenate
 
 OFFSET = "timestamp.utc_offset"
 _OWN_COLUMNS = (*STANDARD["events"], OFFSET)
@@ -67,11 +68,26 @@ class Events:
         return self.select(~later)
 
     def compacted(self) -> "Events":
-        """With only the ids and types that the rows use."""
-        everything = np.ones(len(self.user.codes), bool)
+        """With only the ids, types and categories that the rows use."""
         coded = {name: column for name, column in vars(self).items() if isinstance(column, Coded)}
-        changes: dict[str, Any] = {name: column.where(everything, compact=True) for name, column in coded.items()}
-        return replace(self, **changes)
+        changes: dict[str, Any] = {name: column.compacted() for name, column in coded.items()}
+        return replace(self, features={name: own.compacted() for name, own in self.features.items()}, **changes)
+
+    @classmethod
+    def join(cls, parts: Sequence["Events"]) -> "Events":
+        """The rows of each part in turn. A part without offsets has no time that needs one."""
+
+        def joined(name: str) -> Any:
+            columns = [getattr(part, name) for part in parts]
+            if name == "offset" and any(own is not None for own in columns):
+                columns = [np.zeros_like(part.user.codes) if part.offset is None else part.offset for part in parts]
+            if isinstance(columns[0], dict):
+                return {key: Feature.join([own[key] for own in columns]) for key in columns[0]}
+            if isinstance(columns[0], Coded):
+                return concatenate(columns)
+            return np.concatenate(columns) if isinstance(columns[0], np.ndarray) else columns[0]
+
+        return cls(**{field.name: joined(field.name) for field in fields(cls)})
 
     def to_table(self) -> pa.Table:
         """With ids as text, so that the table means the same without any other."""

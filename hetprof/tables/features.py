@@ -1,7 +1,7 @@
 """Features of events and of users: columns of numbers or categories that models read."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -71,6 +71,20 @@ class Feature:
     def blanked(self, rows: np.ndarray | np.bool_) -> "Feature":
         """With no value where `rows` is true."""
         return Feature(np.where(rows, Feature.empty(self.kind, 1).values, self.values), self.names)
+
+    def compacted(self) -> "Feature":
+        """With only the categories that it uses."""
+        if self.names is None:
+            return self
+        coded = Coded(self.names, self.values).compacted()
+        return Feature(coded.codes, coded.values)
+
+    @classmethod
+    def join(cls, parts: Sequence["Feature"]) -> "Feature":
+        if parts[0].names is None:
+            return cls(np.concatenate([part.values for part in parts]))
+        coded = concatenate([Coded(part.names, part.values) for part in parts])
+        return cls(coded.codes, coded.values)
 
     def state(self) -> State:
         return {"values": self.values, "names": self.names}

@@ -9,10 +9,11 @@ import pyarrow.compute as pc
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED
-from hetprof.tables.descriptions import Descriptions, read_items, read_locations, read_user_features, read_zones
+from hetprof.tables.described import Described
+from hetprof.tables.descriptions import Descriptions, read_zones
 from hetprof.tables.events import Events
 from hetprof.tables.features import Feature
-from hetprof.tables.links import distinct_links, read_links
+from hetprof.tables.links import distinct_links
 from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
 from hetprof.tables.schema import Schema
 from hetprof.tables.sessions import sessionize
@@ -23,44 +24,30 @@ MIN_JOINED = 0.02
 """A join is refused if it matches no more than this share of its smaller side."""
 
 
-def join(
-    events: Events, tables: dict[str, Table], schema: Schema, *, checked: bool, known_locations: pa.Table | None = None
-) -> Log:
-    """Number each kind of id across the loaded tables. This uses up `events` and `tables`, to save memory."""
+def join(events: Events, described: Described, schema: Schema, known_locations: pa.Table | None = None) -> Log:
+    """Number each kind of id across the tables. This uses up `events` and `described`, to save memory."""
 
-    def describe(name: str, ids: Coded, rows: Descriptions | None) -> tuple[Coded, pa.Table]:
-        id_column = REQUIRED[name][0]
+    def describe(id_column: str, ids: Coded, rows: Descriptions | None) -> tuple[Coded, pa.Table]:
         if rows is None:
             return ids, pa.table({id_column: ids.values})
-        tables[name].release()
-        if checked:
-            check_join(name, rows.ids.values, ids.values)
         ids, own_ids = renumber([ids, rows.ids])
         return ids, replace(rows, ids=own_ids).per_id(id_column)
 
-    events.item, items = describe(
-        "items", events.item, read_items(tables["items"], schema.attribute_kinds) if "items" in tables else None
-    )
-    location, locations = describe(
-        "locations",
-        events.location or Coded(pa.array([], TEXT), np.empty(0, np.int32)),
-        read_locations(tables["locations"]) if "locations" in tables else None,
-    )
+    events.item, items = describe("item_id", events.item, described.items)
+    no_location = Coded(pa.array([], TEXT), np.empty(0, np.int32))
+    location, locations = describe("location_id", events.location or no_location, described.locations)
     events.location = events.location and location
+    described.items = described.locations = None
     pa.default_memory_pool().release_unused()  # the sort needs it
-    described = read_user_features(tables["users"], schema.user_feature_kinds) if "users" in tables else None
-    if described:
-        events.user, _ = renumber([events.user, described.ids])
+    if described.users:
+        events.user, _ = renumber([events.user, described.users.ids])
     links = None
-    if "links" in tables:
-        ends = read_links(tables["links"])
-        if checked:
-            check_join("links", ends.values, events.user.values)
-        events.user, ends = renumber([events.user, ends])
+    if described.links:
+        events.user, ends = renumber([events.user, described.links])
         links = distinct_links(ends)
     return Log(
         user_ids=events.user.values,
-        user_features=_features_of(events.user, described, schema),
+        user_features=_features_of(events.user, described.users, schema),
         items=items,
         locations=locations,
         event_types=events.type.values.to_pylist() if events.type else [DEFAULT_EVENT_TYPE],
@@ -87,6 +74,16 @@ def _features_of(users: Coded, described: Descriptions | None, schema: Schema) -
     ids, _ = renumber([described.ids, users])
     rows = replace(described, ids=ids).per_id("user_id")
     return {name: Feature.of_cells(rows[name]) for name in schema.user_feature_kinds}
+
+
+def check_joins(events: Events, described: Described) -> None:
+    if described.items:
+        check_join("items", described.items.ids.values, events.item.values)
+    if described.locations and events.location:
+        check_join("locations", described.locations.ids.values, events.location.values)
+    if described.links:
+        featured = [described.users.ids.values] if described.users else []
+        check_join("links", described.links.values, pa.concat_arrays([events.user.values, *featured]).unique())
 
 
 def check_join(table: str, ids: pa.Array, event_ids: pa.Array) -> None:

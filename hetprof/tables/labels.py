@@ -15,7 +15,7 @@ from hetprof.tables.roles import label_columns
 from hetprof.tables.schema import Schema
 from hetprof.tables.sources import Source
 from hetprof.tables.table import Table
-from hetprof.tables.values import PLACEHOLDERS, Coded
+from hetprof.tables.values import PLACEHOLDERS, TEXT, Coded
 
 
 @dataclass(frozen=True)
@@ -80,6 +80,15 @@ def labels_frame(user_ids: pa.Array, labels: dict[str, np.ndarray]) -> pd.DataFr
     # pandas 2 would turn None into "None" if asked for str.
     text = pd.Series(["text"]).dtype
     return pd.DataFrame(labels, index=pd.Index(user_ids.to_pandas(), dtype=text, name="user_id"), dtype=text)
+
+
+def labels_to_table(labels: pd.DataFrame) -> pa.Table:
+    columns = [labels.index, *(column for _, column in labels.items())]
+    return pa.table([pa.array(column, TEXT, from_pandas=True) for column in columns], ["user_id", *labels.columns])
+
+
+def labels_from_table(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas().set_index("user_id")
 
 
 def _one_per_user(column: str, users: Coded, labels: Coded, missing: list[str]) -> np.ndarray:

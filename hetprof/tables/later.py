@@ -1,6 +1,6 @@
 """Later events, read as the first ones were, so that a model meets nothing that it was not trained on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.clocks import NO_TIME
 from hetprof.tables.columns import REQUIRED
+from hetprof.tables.described import Described
 from hetprof.tables.event_rows import read_events
 from hetprof.tables.events import OFFSET, Events
 from hetprof.tables.features import Feature
@@ -19,9 +20,21 @@ from hetprof.tables.log import Log
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.sessions import sessionize
-from hetprof.tables.sources import Source
+from hetprof.tables.sources import Source, read_once
 from hetprof.tables.table import Table
 from hetprof.tables.values import TEXT, Coded, mask
+
+
+@dataclass(frozen=True)
+class FirstLog:
+    """What reading later events needs to know of the first ones."""
+
+    event_types: list[str]
+    commonest_type: int
+    locations: pa.Table
+    as_of: np.datetime64
+    user_numbers: Callable[[pa.Array], np.ndarray]
+    """From ids; -1 for a user that it did not have."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +55,7 @@ def read_request(
     users: Source | None = None,
     *,
     schema: Schema,
-    first: Log,
+    first: FirstLog,
 ) -> LaterLog:
     """Read later tables by the schema of the `first` log. Columns that the first did not have are ignored.
 
@@ -52,22 +65,15 @@ def read_request(
     if users is not None and not schema.user_feature_kinds:
         raise InputError("A users table gives user features, and this run reads none. Leave --users out.")
     given = {"events": events, "items": items, "locations": locations, "links": links, "users": users}
-    tables = {
-        name: Table.open(name, source, schema, rejections) for name, source in given.items() if source is not None
-    }
-    wanted = {name: schema.optional_columns(name) for name in REQUIRED}
-    wanted["items"] += schema.attribute_kinds
-    wanted["users"] += schema.user_feature_kinds
-    for name in ("items", "locations", "users"):
-        if name in schema.flat_tables and name not in tables and "events" in tables:
-            flat = Table(name, tables["events"].parts, schema, rejections)
-            if all(map(flat.spelling, REQUIRED[name])) and any(map(flat.spelling, wanted[name])):
-                tables[name] = flat
+    tables = open_later_tables(read_once(given, always=bool(schema.flat_tables)), schema, rejections)
+    wanted = {name: wanted_columns(schema, name) for name in REQUIRED}
 
     lacking = []
     if "events" in tables:
         table = tables.pop("events")
         lacking = [column for column in [*wanted["events"], *schema.event_feature_kinds] if not table.spelling(column)]
+        if len(table.parts) > 1:
+            table.drop_copies()
         rows = read_events(table, wanted["events"], schema.event_feature_kinds)
         lacking = _with_empty_times(lacking, rows)
     else:
@@ -79,7 +85,7 @@ def read_request(
     with_events = rows.user.values
     id_type = rows.id_type or (tables["users"].given_type("user_id") if "users" in tables else None) or schema.id_type
     rows = _in_known_types(rows, first, has_types="event_type" in set(wanted["events"]) - set(lacking))
-    log = join(rows, tables, schema, checked=False, known_locations=first.locations)
+    log = join(rows, Described.read(tables, schema), schema, first.locations)
     rejections.warn()
 
     # Links name the run's own users too, who are not asked about.
@@ -87,13 +93,32 @@ def read_request(
     for feature in log.user_features.values():
         asked |= feature.is_known
     if log.links is not None:
-        asked |= ~mask(pc.is_in(log.user_ids, first.user_ids))
+        asked |= first.user_numbers(log.user_ids) < 0
     if not asked.any():
         raise InputError("These tables name no user to predict for. Give their events with --events.")
     return LaterLog(_counted_back(log, schema, first), log.user_ids.filter(asked), id_type, lacking)
 
 
-def reread(log: Log, events: Callable[[], pa.Table], own_schema: Schema, *, schema: Schema, first: Log) -> LaterLog:
+def wanted_columns(schema: Schema, table: str) -> list[str]:
+    """The optional ones that the first reading had, with the items' attributes or the users' features."""
+    described = {"items": schema.attribute_kinds, "users": schema.user_feature_kinds}.get(table, {})
+    return [*schema.optional_columns(table), *described]
+
+
+def open_later_tables(sources: Mapping[str, Source | None], schema: Schema, rejections: Rejections) -> dict[str, Table]:
+    """A table that was first read from the rows of events is so again, unless it is given."""
+    tables = {name: Table.open(name, own, schema, rejections) for name, own in sources.items() if own is not None}
+    for name in ("items", "locations", "users"):
+        if name in schema.flat_tables and name not in tables and "events" in tables:
+            flat = Table(name, tables["events"].parts, schema, rejections)
+            if all(map(flat.spelling, REQUIRED[name])) and any(map(flat.spelling, wanted_columns(schema, name))):
+                tables[name] = flat
+    return tables
+
+
+def reread(
+    log: Log, events: Callable[[], pa.Table], own_schema: Schema, *, schema: Schema, first: FirstLog
+) -> LaterLog:
     """Prepared data as `read_request` would have read its files. Its times stay in the zones that it was given."""
     wanted = [*schema.optional_columns("events"), *schema.event_feature_kinds]
     present = [*own_schema.optional_columns("events"), *own_schema.event_feature_kinds]
@@ -128,7 +153,7 @@ def reread(log: Log, events: Callable[[], pa.Table], own_schema: Schema, *, sche
     return LaterLog(log, log.user_ids, id_type, lacking)
 
 
-def _counted_back(log: Log, schema: Schema, first: Log) -> Log:
+def _counted_back(log: Log, schema: Schema, first: FirstLog) -> Log:
     """Unless an as-of date is given, it is the later of the first log's and this log's last event."""
     return log if schema.as_of else replace(log, as_of=np.fmax(log.as_of, first.as_of))
 
@@ -151,7 +176,7 @@ def _with_empty_times(lacking: list[str], events: Events) -> list[str]:
     return [*lacking, "timestamp"] if empty and "timestamp" not in lacking else lacking
 
 
-def _in_known_types(events: Events, first: Log, has_types: bool) -> Events:
+def _in_known_types(events: Events, first: FirstLog, has_types: bool) -> Events:
     """Numbered as the first log's types. Events of another type are no evidence, so they go before sessions form."""
     known = pa.array(first.event_types, TEXT)
     if events.type is None or not has_types:

@@ -1,5 +1,6 @@
 """A behaviour log as checked, numbered tables."""
 
+import zlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -68,9 +69,9 @@ class Log:
         """From each session's first event to its last."""
         return self.event_seconds[self.session_events[1:] - 1]
 
-    @cached_property
-    def commonest_type(self) -> int:
-        return int(np.bincount(self.event_type, minlength=1).argmax())
+    def checksum(self) -> str:
+        """Equal for logs that were read from the same rows, in any order or format."""
+        return f"{_checksum(self.state(), 0):08x}-{len(self.event_item)}"
 
     def state(self) -> State:
         return {
@@ -134,3 +135,21 @@ def last_event(session_time: np.ndarray, session_events: np.ndarray, event_secon
     timed = ~np.isnat(session_time)
     ends = session_time[timed] + event_seconds[session_events[1:][timed] - 1].astype("timedelta64[s]")
     return ends.max() if len(ends) else np.datetime64("NaT", "s")
+
+
+def _checksum(value: Any, running: int) -> int:
+    if isinstance(value, pa.Table):
+        value = {name: value[name].combine_chunks() for name in value.column_names}
+    if isinstance(value, dict):
+        for name, child in value.items():
+            running = _checksum(child, zlib.crc32(name.encode(), running))
+        return running
+    if isinstance(value, pa.Array) and pa.types.is_large_string(value.type) and len(value):
+        _, offsets, text = value.buffers()
+        ends = np.frombuffer(offsets, np.int64)[value.offset : value.offset + len(value) + 1]
+        return _checksum(np.diff(ends), zlib.crc32(text[ends[0] : ends[-1]] if text else b"", running))
+    if isinstance(value, pa.Array):
+        value = value.to_numpy(zero_copy_only=False) if len(value) else None
+    if isinstance(value, np.ndarray):
+        return zlib.crc32(np.ascontiguousarray(value).ravel().view(np.uint8).data, running)
+    return zlib.crc32(repr(value).encode(), running)

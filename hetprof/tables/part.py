@@ -22,6 +22,8 @@ class Part:
     """The columns at these positions, as stored."""
     has_types: bool = False
     """Whether a column of text is so by the user's choice, and not because the format holds nothing else."""
+    checksum: Callable[[], str] | None = None
+    """Of its contents, by which a copy of it is known."""
 
 
 @dataclass(frozen=True)

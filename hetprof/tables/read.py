@@ -7,16 +7,17 @@ import pandas as pd
 import pyarrow as pa
 
 from hetprof.errors import InputError
+from hetprof.tables.described import Described
 from hetprof.tables.descriptions import attribute_kinds
 from hetprof.tables.event_rows import read_events
 from hetprof.tables.features import feature_kinds
-from hetprof.tables.join import check_join, join, until_as_of
+from hetprof.tables.join import check_join, check_joins, join, until_as_of
 from hetprof.tables.labels import UsersTable, labels_frame, labels_of
 from hetprof.tables.log import Log
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.roles import assign_roles
 from hetprof.tables.schema import Schema
-from hetprof.tables.sources import Source
+from hetprof.tables.sources import Source, read_once
 from hetprof.tables.table import Table
 from hetprof.tables.values import TEXT
 
@@ -31,6 +32,8 @@ class Tables:
     schema: Schema
     rejected: list[dict[str, Any]]
     """Rows that could not be used in full: `table`, `reason`, `count` and `example`."""
+    receipts: list[str]
+    """The checksums of the files of events."""
 
 
 def read_tables(
@@ -55,6 +58,7 @@ def read_tables(
     labels = labelled.labels
     if not described["users"]:
         tables.pop("users", None)
+    receipts = tables["events"].drop_copies()
     rows = read_events(tables.pop("events"), schema.optional_columns("events"), described["events"])
     if users is not None:
         check_join("users", pa.array(labels.index, TEXT), rows.user.values)
@@ -70,15 +74,22 @@ def read_tables(
         "event_feature_kinds": {name: feature.kind for name, feature in rows.features.items()},
         "user_feature_kinds": feature_kinds(tables["users"], described["users"]) if "users" in tables else {},
         "date_order": rows.date_order,
+        "has_instants": rows.offset is not None,
     }
     schema = schema.model_copy(update=settled)
     kept_rows = rows.to_table()
-    log = join(rows, tables, schema, checked=True)
+    descriptions = Described.read(tables, schema)
+    check_joins(rows, descriptions)
+    log = join(rows, descriptions, schema)
     rejections.warn()
-    return Tables(log, kept_rows, labels, schema, rejections.entries)
+    return Tables(log, kept_rows, labels, schema, rejections.entries, receipts)
 
 
 def _open(schema: Schema, rejections: Rejections, **sources: Source | None) -> dict[str, Table]:
     if sources["events"] is None:
         raise InputError("The events table is required: give --events.")
-    return {name: Table.open(name, given, schema, rejections) for name, given in sources.items() if given is not None}
+    return {
+        name: Table.open(name, given, schema, rejections)
+        for name, given in read_once(sources).items()
+        if given is not None
+    }

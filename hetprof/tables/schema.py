@@ -57,6 +57,8 @@ class Schema(BaseModel):
     """The tables that were read from rows of events."""
     date_order: str | None = None
     """Such as "mdy": how the first reading's dates were written, which settles a later ambiguous file."""
+    has_instants: bool = False
+    """Whether the first reading's times had zones."""
     id_type: str | None = None
     """Arrow's name for the type that the user ids came in, and are given back in. None if their format has none."""
     label_types: dict[str, str] = {}

@@ -2,21 +2,27 @@
 
 import glob
 import os
-from collections.abc import Sequence
+import zlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.files import as_path
 from hetprof.tables.part import Part, Reading
+from hetprof.tables.streams import ArrowStream, Cursor, batches_of, is_single_use, open_stream
 from hetprof.tables.text_files import open_csv, open_json
 from hetprof.tables.typed_files import open_frame, open_parquet, open_workbook
 
-OneSource: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+OneSource: TypeAlias = pd.DataFrame | ArrowStream | Cursor | str | os.PathLike[str]
 Source: TypeAlias = OneSource | Sequence[OneSource]
-"""A DataFrame, a file, a glob or a folder, or a list of them."""
+"""A DataFrame, anything that speaks Arrow, a file, a glob or a folder, or a list of them."""
 
 _OPENERS = {
     **dict.fromkeys([".csv", ".tsv"], open_csv),
@@ -34,17 +40,23 @@ def extension(path: Path) -> str:
 
 def source_paths(source: Source | None) -> list[Path]:
     """The files that a source names, each once."""
-    named = [as_path(one) for one in _listed(source) if not isinstance(one, pd.DataFrame)]
+    named = [as_path(one) for one in _listed(source) if isinstance(one, str | os.PathLike)]
     return list({file.resolve(): file for path in named for file in _files(path)}.values())
 
 
 def open_parts(source: Source, reading: Reading) -> list[Part]:
-    parts = [open_frame(one, reading) for one in _listed(source) if isinstance(one, pd.DataFrame)]
+    parts = []
+    for one in _listed(source):
+        if isinstance(one, pd.DataFrame):
+            parts.append(open_frame(one, reading))
+        elif isinstance(one, ArrowStream | Cursor):
+            parts.append(open_stream(one, reading))
     for path in source_paths(source):
         if extension(path) in _UNREAD:
             raise InputError(f"{path} is in a format that is not read. Give CSV, TSV, Parquet, JSON Lines or xlsx.")
         try:
-            parts.append(_OPENERS.get(extension(path), open_csv)(path, reading))
+            part = _OPENERS.get(extension(path), open_csv)(path, reading)
+            parts.append(replace(part, checksum=partial(_checksum, path)))
         except PermissionError:
             raise InputError(f"There is no permission to read {path}.") from None
     if not parts:
@@ -52,11 +64,35 @@ def open_parts(source: Source, reading: Reading) -> list[Part]:
     return parts
 
 
+def read_once(sources: Mapping[str, Source | None], always: bool = False) -> dict[str, Source | None]:
+    """A stream that several tables are read from is kept whole, since it gives its rows only once."""
+    uses = Counter(id(one) for source in sources.values() for one in _listed(source))
+    whole: dict[int, Any] = {}
+
+    def lasting(one: Any) -> OneSource:
+        if is_single_use(one) and (always or uses[id(one)] > 1) and id(one) not in whole:
+            whole[id(one)] = batches_of(one).read_all()
+        return whole.get(id(one), one)
+
+    return {name: None if source is None else list(map(lasting, _listed(source))) for name, source in sources.items()}
+
+
+def _checksum(path: Path) -> str:
+    """With its partition folders, whose cells are the file's too."""
+    partitions = "/".join(folder for folder in path.parent.parts if "=" in folder)
+    with pa.memory_map(str(path.absolute())) as file:
+        return f"{file.size()}-{zlib.crc32(file.read_buffer(), zlib.crc32(partitions.encode(errors='replace'))):08x}"
+
+
 def _listed(source: Source | None) -> list[OneSource]:
     listed = [] if source is None else list(source) if isinstance(source, list | tuple) else [source]
     for one in listed:
-        if not isinstance(one, pd.DataFrame | str | os.PathLike):
-            raise InputError(f"A table is a pandas DataFrame, a path, or a list of them, not {type(one).__name__}.")
+        if not isinstance(one, pd.DataFrame | ArrowStream | Cursor | str | os.PathLike):
+            advice = " Collect it first." if hasattr(one, "collect") else ""
+            raise InputError(
+                "A table is a path, a pandas DataFrame, a table of pyarrow, Polars or DuckDB, an ADBC cursor, or a "
+                f"list of them, not {type(one).__name__}.{advice}"
+            )
     return listed
 
 

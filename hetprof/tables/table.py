@@ -75,6 +75,25 @@ class Table:
             message += f" Name it with --map {key}={near[0] if near else 'COLUMN'}."
         return InputError(f"{message} The columns are: {', '.join(filter(None, part.header))[:500]}.")
 
+    def drop_copies(self, known: Iterable[str] = ()) -> list[str]:
+        """Leave out each part that is a copy of another, or has a `known` checksum. Returns the others' checksums."""
+        seen: dict[str | None, str] = dict.fromkeys(known, "a file that was added before")
+        parts, checksums = [], []
+        for part in self.parts:
+            checksum = part.checksum() if part.checksum else None
+            if checksum in seen:
+                logger.info(f"{part.name} is a copy of {seen[checksum]}, and counts once.")
+                continue
+            parts.append(part)
+            if checksum:
+                seen[checksum] = part.name
+                checksums.append(checksum)
+        self.parts = parts
+        return checksums
+
+    def part_sizes(self) -> list[int]:
+        return [len(cells) for cells in self._cells[REQUIRED[self.name][0]]]
+
     def load(self, columns: Iterable[str], may_be_empty: bool = False) -> None:
         """Read these columns, after the required ones. A part that lacks one gets empty cells."""
         self._cells = {column: [] for column in (*REQUIRED[self.name], *columns)}
@@ -104,7 +123,7 @@ class Table:
         pa.default_memory_pool().release_unused()
 
     def __len__(self) -> int:
-        return sum(map(len, self._cells[REQUIRED[self.name][0]]))
+        return sum(self.part_sizes())
 
     def __contains__(self, column: str) -> bool:
         return column in self._cells

@@ -80,7 +80,7 @@ def open_csv(path: Path, reading: Reading) -> Part:
 
 def _find_layout(path: Path, reading: Reading) -> tuple[int, str, list[str]]:
     """The number of lines up to the end of the header, the delimiter, and the header's cells."""
-    with _decoded(path, reading.schema.encoding) as text:
+    with decoded(path, reading.schema.encoding) as text:
         lines = [text.readline(MAX_LINE_BYTES) for _ in range(HEADER_LINES)]
     if max(map(len, lines)) == MAX_LINE_BYTES:
         raise _line_too_long(path)
@@ -130,7 +130,7 @@ def open_json(path: Path, reading: Reading) -> Part:
 
 
 @contextmanager
-def _decoded(path: Path, encoding: str) -> Iterator[TextIO]:
+def decoded(path: Path, encoding: str) -> Iterator[TextIO]:
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     try:
         with (
@@ -147,7 +147,7 @@ def _decoded(path: Path, encoding: str) -> Iterator[TextIO]:
 def _plain_copy(path: Path, encoding: str, skip: int = 0) -> Iterator[str]:
     """The file from line `skip` on as DuckDB needs it: UTF-8, with one kind of line end, under a plain name."""
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", newline="", prefix="hetprof-") as copy:
-        with _decoded(path, encoding) as text:
+        with decoded(path, encoding) as text:
             for _ in range(skip):
                 text.readline()
             shutil.copyfileobj(text, copy)

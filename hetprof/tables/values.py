@@ -55,13 +55,18 @@ class Coded:
         """Over these sorted ids, which include all of its own values."""
         return renumber([self, Coded(ids, np.empty(0, np.int32))])[0]
 
-    def where(self, kept: np.ndarray, compact: bool = False) -> "Coded":
+    def is_in(self, values: pa.Array) -> np.ndarray:
+        """For each row."""
+        return self.spread(mask(pc.is_in(self.values, values)), False)
+
+    def where(self, kept: np.ndarray) -> "Coded":
         """These rows, and only the values that they use."""
-        if kept.all() and not compact:
-            return self
-        subset = Coded(self.values, self.codes[kept])
-        used = np.bincount(subset.codes + 1, minlength=len(self.values) + 1)[1:] > 0
-        return Coded(self.values.filter(used), subset.spread(np.cumsum(used, dtype=np.int32) - 1, -1))
+        return self if kept.all() else Coded(self.values, self.codes[kept]).compacted()
+
+    def compacted(self) -> "Coded":
+        """With only the values that its rows use."""
+        used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:] > 0
+        return Coded(self.values.filter(used), self.spread(np.cumsum(used, dtype=np.int32) - 1, -1))
 
 
 def renumber(columns: Sequence[Coded]) -> list[Coded]:

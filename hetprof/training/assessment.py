@@ -13,6 +13,8 @@ from hetprof.training.uncertainty import Sampling
 TEST, VALIDATION, CROSS_VALIDATED = "test", "validation", "cross-validated"
 _DEPENDENT_INFLATION = 2.0
 """Where each user's label has shaped the others' predictions, a chance likeness of two users counts twice."""
+_HEADROOM = 1.25
+"""The model itself learns from a quarter more labels than those of the folds did, so it is more often the better."""
 
 
 class Outcome(NamedTuple):
@@ -105,6 +107,8 @@ class Assessment:
         values = self.values[:, number]
         truth = target.decode(values)
         sampling = Sampling(self.groups, 1.0 if self.split == TEST else _DEPENDENT_INFLATION)
+        if self.split == CROSS_VALIDATED:
+            sampling = replace(sampling, headroom=_HEADROOM)
         return Evaluation(target, self.users, truth, outcomes, self.folds, sampling).select(~np.isnan(values))
 
     def evaluations(self) -> Iterator[Evaluation]:
@@ -112,11 +116,16 @@ class Assessment:
         for number in np.flatnonzero(~np.isnan(self.values).all(0)):
             yield self.of_target(int(number))
 
+    def select(self, rows: np.ndarray) -> "Assessment":
+        outcomes = {name: [outcome.select(rows) for outcome in own] for name, own in self.outcomes.items()}
+        return Assessment(
+            self.split, self.users[rows], self.values[rows], self.groups[rows], self.folds[rows], outcomes
+        )
+
     def state(self) -> State:
+        """Without the users' numbers and labels."""
         return {
             "split": self.split,
-            "users": self.users,
-            "values": self.values,
             "groups": self.groups,
             "folds": self.folds,
             "outcomes": {
@@ -131,4 +140,12 @@ class Assessment:
             name: [Outcome(target, **arrays) for target, arrays in zip(targets, own, strict=True)]
             for name, own in state["outcomes"].items()
         }
-        return cls(state["split"], state["users"], state["values"], state["groups"], state["folds"], outcomes)
+        count = len(state["folds"])
+        return cls(
+            state["split"],
+            np.full(count, -1),
+            np.full((count, len(targets)), np.nan),
+            state["groups"],
+            state["folds"],
+            outcomes,
+        )

@@ -85,7 +85,9 @@ def _rows(evaluation: Evaluation) -> list[dict[str, object]]:
     rows = []
     for model, outcome in evaluation.outcomes.items():
         row: dict[str, object] = {"target": evaluation.target.name, "model": model, "users": len(truth)}
-        row |= _columns(headline(evaluation.target), interval_of(estimates[model]))
+        value, low, high = interval_of(estimates[model])
+        high = np.minimum(value + sampling.headroom * (high - value), 1)
+        row |= _columns(headline(evaluation.target), Interval(value, low, high))
         with warnings.catch_warnings(action="ignore"):  # a figure that is undefined for these users is NaN or 0
             row |= others_of(outcome, truth, sampling)
         for baseline in BASELINES:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import Metagraph
@@ -41,6 +42,13 @@ class Network(nn.Module, ABC):
 
     def remember(self, graph: BehaviourGraph) -> None:
         """After training, keep in buffers whatever prediction needs from the reference users."""
+
+    def memory(self) -> Memory:
+        """What a request needs of the reference users."""
+        return Memory.NOTHING
+
+    def forget(self, users: np.ndarray) -> None:
+        """Drop what `remember` kept of these reference users."""
 
     @torch.no_grad()
     def in_chunks(

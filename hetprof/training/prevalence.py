@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from hetprof.storage import State
 from hetprof.training.uncertainty import Interval
 
 TILTS = np.sinh(np.linspace(-3.4, 3.4, 161)) / 2
@@ -39,17 +40,49 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class ShareEstimator:
-    held_out: Scored
-    is_member: np.ndarray
-    """Of the held-out users."""
-    learned: int
-    """How many labels the model had."""
-    learned_share: float
+    """For one class. It holds sums over the held-out users, by level of activity and by whether they are members."""
+
+    borders: np.ndarray
+    """The fewest events at each level."""
+    sizes: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    """(levels, 2): of the members' probabilities, and of the others'."""
+    calibration_variance: float
+    """Of the log-odds of the class among the labels that the model had."""
+
+    @classmethod
+    def fit(cls, held_out: Scored, is_member: np.ndarray, labels: int, share: float) -> "ShareEstimator":
+        """The model had this many `labels`, with this `share` of the class."""
+        counts, probabilities = held_out.event_counts, held_out.probabilities
+        levels = int(np.clip(len(counts) // _USERS_PER_STRATUM, 1, _MOST_STRATA))
+        borders = np.unique(np.quantile(counts, np.arange(levels) / levels, method="lower")) if len(counts) else counts
+        cells = 2 * (np.searchsorted(borders, counts, "right") - 1) + ~is_member
+
+        def sums(values: np.ndarray) -> np.ndarray:
+            return np.bincount(cells, values, 2 * len(borders)).reshape(-1, 2)
+
+        sizes = sums(np.ones(len(cells)))
+        of_level = sums(probabilities).sum(1, keepdims=True) / sizes.sum(1, keepdims=True)
+        means = np.where(sizes > 0, sums(probabilities) / np.maximum(sizes, 1), of_level)
+        # With the pooled variance as two more users, a side of one or two is not taken to be exact.
+        pooled = probabilities.var() if len(counts) else 0
+        variances = (sums(np.square(probabilities - means.ravel()[cells])) + 2 * pooled) / (sizes + 2)
+        return cls(borders, sizes, means, variances, 1 / (labels * share * (1 - share)))
+
+    def state(self) -> State:
+        """As lists, since there is one of these for every class."""
+        arrays = {"borders": self.borders, "sizes": self.sizes, "means": self.means, "variances": self.variances}
+        return {name: own.tolist() for name, own in arrays.items()} | {"calibration": self.calibration_variance}
+
+    @classmethod
+    def restore(cls, state: State) -> "ShareEstimator":
+        borders, sizes, means, variances = (np.array(state[key]) for key in ("borders", "sizes", "means", "variances"))
+        return cls(borders, sizes, means, variances, state["calibration"])
 
     def tilt(self, population: Scored) -> np.ndarray:
         """The probability of each of `TILTS`, for users that the model did not learn from."""
-        calibration = 1 / (self.learned * self.learned_share * (1 - self.learned_share))
-        prior = sum(weight * _normal(TILTS, spread**2 + calibration) for weight, spread in _PRIOR)
+        prior = sum(weight * _normal(TILTS, spread**2 + self.calibration_variance) for weight, spread in _PRIOR)
         return softmax(np.log(prior * np.gradient(TILTS) + 1e-300) + self._log_likelihood(population))
 
     def tilt_of_segment(self, segment: Scored, overall: np.ndarray, hint: float, hint_variance: float) -> np.ndarray:
@@ -60,38 +93,23 @@ class ShareEstimator:
 
     def _log_likelihood(self, population: Scored) -> np.ndarray:
         """That its mean probability is what it is, with users compared at their own level of activity."""
-        if not len(self.held_out):
-            return np.zeros(len(TILTS))
-        counts = self.held_out.event_counts
         # Users who are lighter than any held-out one have probabilities that cannot be compared.
-        population = population[population.event_counts >= counts.min()]
+        levels = np.searchsorted(self.borders, population.event_counts, "right") - 1
+        population, sizes = population[levels >= 0], np.bincount(levels[levels >= 0])
         if not len(population):
             return np.zeros(len(TILTS))
-        strata = int(np.clip(len(counts) // _USERS_PER_STRATUM, 1, _MOST_STRATA))
-        borders = np.unique(np.quantile(counts, np.arange(strata) / strata, method="lower"))
-        held_out_strata = np.searchsorted(borders, counts, "right") - 1
-        sizes = np.bincount(np.searchsorted(borders, population.event_counts, "right") - 1)
-
         expected = np.zeros(len(TILTS))
         variance = np.full(len(TILTS), 1e-12)
-        for stratum in np.flatnonzero(sizes):
-            rows = held_out_strata == stratum
-            mean, spread, error = self._tilted(self.held_out.probabilities[rows], self.is_member[rows])
-            weight = sizes[stratum] / len(population)
+        for level in np.flatnonzero(sizes):
+            mean, spread, error = self._tilted(int(level))
+            weight = sizes[level] / len(population)
             expected += weight * mean
-            variance += weight**2 * (error + spread / sizes[stratum])
+            variance += weight**2 * (error + spread / sizes[level])
         return -np.square(population.probabilities.mean() - expected) / variance / 2 - np.log(variance) / 2
 
-    def _tilted(self, probabilities: np.ndarray, is_member: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _tilted(self, level: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At each tilt: these users' mean probability, its variance among them, and the variance of that mean."""
-        pooled = self.held_out.probabilities.var()
-        sides = [probabilities[is_member], probabilities[~is_member]]
-        sizes = np.array([len(side) for side in sides])
-        means = np.array([side.mean() if len(side) else probabilities.mean() for side in sides])
-        # With the pooled variance as two more users, a side of one or two is not taken to be exact.
-        variances = (np.array([side.var() * len(side) if len(side) else 0 for side in sides]) + 2 * pooled) / (
-            sizes + 2
-        )
+        sizes, means, variances = self.sizes[level], self.means[level], self.variances[level]
         share = expit(logit((sizes[0] + 0.5) / (sizes.sum() + 1)) + TILTS)
         weights = np.stack([share, 1 - share], axis=1)
         between = share * (1 - share) * (means[0] - means[1]) ** 2

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property
 
 import numpy as np
@@ -37,7 +38,7 @@ class Target:
     is_ordered: bool = False
     """Whether the classes are bands, from the lowest to the highest."""
     bounds: list[float] | None = None
-    """The smallest and the largest label, which predicted numbers stay within."""
+    """About the smallest and the largest label, which predicted numbers stay within."""
 
     @property
     def is_skewed(self) -> bool:
@@ -65,7 +66,7 @@ class Target:
                 [0.0],
                 float(numbers.mean()),
                 float(numbers.std()),
-                bounds=[float(numbers.min()), float(numbers.max())],
+                bounds=_rounded_inwards(float(numbers.min()), float(numbers.max())),
             )
         spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         groups = pd.DataFrame({"name": spellings.index, "n": spellings.to_numpy()}).groupby(_fold(spellings.index))
@@ -205,6 +206,16 @@ def _in_order(name: str, classes: list[str], given: str) -> list[str]:
         if own.casefold() not in ranks:
             raise InputError(f"--target {name}:ordered={given} leaves out the class {own!r}.")
     return sorted(classes, key=lambda own: ranks.index(own.casefold()))
+
+
+def _rounded_inwards(smallest: float, largest: float) -> list[float]:
+    """To three digits, since a run holds no user's label."""
+
+    def rounded(value: float, direction: str) -> float:
+        size = min(abs(value), largest - smallest) or 1
+        return float(Decimal(repr(value)).quantize(Decimal(1).scaleb(Decimal(repr(size)).adjusted() - 2), direction))
+
+    return [rounded(smallest, ROUND_CEILING), rounded(largest, ROUND_FLOOR)]
 
 
 def _as_numbers(labels: pd.Series) -> np.ndarray:

@@ -43,6 +43,8 @@ class Sampling:
     """A number for each user. Users of one group were drawn together."""
     inflation: float = 1.0
     """A factor on every variance, for scores that depend on each other's labels."""
+    headroom: float = 1.0
+    """A factor on how far the headline's interval reaches upwards."""
 
     def count(self, rows: np.ndarray | slice = slice(None)) -> int:
         """Of the independent draws among these users."""

@@ -104,6 +104,7 @@ def test_it_names_no_user_and_nothing_that_few_users_have(awkward):
 
 def test_a_stored_run_gives_the_same_bytes(awkward, tmp_path):
     model, path = awkward
+    model.run.data.save(tmp_path / "data")
     model.save(tmp_path / "run")
     again = hetprof.load(tmp_path / "run").report(tmp_path / "new" / "report.html", ["town"])
     assert again.read_bytes() == path.read_bytes()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import hetprof
 from hetprof import storage
 from hetprof.training.splits import is_test
 from tests.own_model import OWN_MODEL
-from tests.samples import BUILT_IN, rich_data, rich_tables
+from tests.samples import BUILT_IN, rich_data, rich_tables, stored_text
 
 CASES = [*sorted(BUILT_IN), OWN_MODEL, "hgat:paper", "calendar:paper", "calendar-attn:paper"]
 
@@ -69,7 +70,8 @@ def test_2_a_prediction_depends_on_the_users_history_alone(model, monkeypatch):
 def test_3_a_moved_run_predicts_for_new_users(model, tmp_path):
     model.save(tmp_path / "run")
     loaded = hetprof.load(shutil.move(tmp_path / "run", tmp_path / "moved"), "cpu")
-    pd.testing.assert_frame_equal(loaded.predict(), model.predict(), check_exact=True)
+    pd.testing.assert_frame_equal(loaded.predict(rich_data()), model.predict(), check_exact=True)
+    assert_close(loaded.predict(rich_tables()["events"]), model.predict())
     pd.testing.assert_frame_equal(loaded.metrics_, model.metrics_)
     events = pd.DataFrame(
         {
@@ -111,6 +113,7 @@ def test_5_a_run_holds_only_plain_formats(model, tmp_path):
     files = [path for path in tmp_path.rglob("*") if path.is_file() and path.stat().st_size]  # the lock is empty
     assert {path.suffix for path in files} <= {".json", ".npy", ".parquet", ".safetensors"}
     assert all(np.load(path, allow_pickle=False).dtype != object for path in files if path.suffix == ".npy")
+    assert not re.search(r"u\d{4}", stored_text(tmp_path))
     assert json.loads((tmp_path / "hetprof.json").read_text())["format"] == storage.FORMAT
 
 

@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 
+from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.tables import Schema, read_request, read_tables
 
 
@@ -21,7 +22,7 @@ def read(events, users=None, items=None, locations=None, links=None, **options):
 def request(tables, events, **others):
     """Through the schema as a run stores it."""
     schema = Schema.model_validate(tables.schema.model_dump(mode="json"))
-    return read_request(events, **others, schema=schema, first=tables.log).log
+    return read_request(events, **others, schema=schema, first=BehaviourGraph.build(tables.log, 1, 2).as_first_log).log
 
 
 def sessions(log):

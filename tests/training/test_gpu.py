@@ -15,7 +15,7 @@ def test_a_run_trained_on_a_gpu_predicts_the_same_on_a_cpu(model, preset, tmp_pa
         rich_data(), checkpoints=tmp_path / "c"
     )
     assert next(profiler.run.predictor.model.network.parameters()).is_cuda
-    profiler.save(tmp_path / "run")
+    profiler.save(tmp_path / "run", with_data=True)
     events, on_cpu = rich_tables()["events"], hetprof.load(tmp_path / "run", "cpu")
     for on_gpu in (profiler, hetprof.load(tmp_path / "run", "cuda")):
         ours, theirs = (each.predict(events).select_dtypes("number") for each in (on_gpu, on_cpu))

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import NEIGHBOUR_OF, Metagraph
@@ -81,6 +82,14 @@ class UserLevels(BlockNetwork):
         for level in range(len(self.layers)):
             vectors = distributed.sharded(partial(self._level, graph, level=level), np.arange(graph.num_users))
             self.register_buffer(f"reference_{level}", self._tensor(vectors))
+
+    def memory(self) -> Memory:
+        return Memory.NEIGHBOURS if self.layers else Memory.NOTHING
+
+    def forget(self, users: np.ndarray) -> None:
+        for level in range(len(self.layers)):
+            vectors = self.get_buffer(f"reference_{level}")
+            self.register_buffer(f"reference_{level}", vectors.index_fill(0, self._tensor(users), 0))
 
     def _level(self, graph: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
         """The vectors of these user nodes at prediction."""
