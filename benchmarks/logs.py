@@ -33,7 +33,7 @@ def write_log(shape: Shape, folder: Path) -> list[str]:
     def pick(count: int, value: str, salt: int, power: float = 1) -> str:
         return f"floor(pow({uniform(value, salt)}, {power}) * {count})::BIGINT"
 
-    user = f"CASE WHEN n < {shape.heavy_user_events} THEN 0 ELSE n // 3 % {shape.users} END"
+    user = f"CASE WHEN n < {shape.heavy_user_events} THEN 1 ELSE n // 3 % {shape.users} END"
     item = f"CASE WHEN {shape.common_item} AND n % 3 = 0 THEN 0 ELSE {pick(shape.items, 'n', 1, shape.skew)} END"
     time = f"TIMESTAMP '2018-01-01' + to_seconds({pick(181 * 86_400, 'n // 3', 2)} + n % 3 * 20)"
     home = pick(shape.locations, f"({user}) * 6 + {pick(6, 'n // 3', 3)}", 4)

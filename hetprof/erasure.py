@@ -18,7 +18,7 @@ from hetprof.run import Run
 from hetprof.storage import CHECKPOINTS
 from hetprof.stored_run import load_run, restore_run, run_state, save_run
 from hetprof.tables import Schema
-from hetprof.tables.values import as_ids
+from hetprof.tables.ids import NO_ID, as_ids
 
 _OWN_FILES = ("hetprof.json", "metrics.json", "report.html", "store-a", "store-b", CHECKPOINTS)
 
@@ -30,7 +30,13 @@ def forget(users: object, *folders: PathLike) -> None:
     of the users in each run's weights is said in a message.
     """
     listed = list(users) if isinstance(users, Iterable) and not isinstance(users, str) else [users]
-    ids = pa.concat_arrays([as_ids(pa.array([own]), "the users to forget") for own in [*listed, None]])
+    # Older data has its ids as they were spelt, so both forms go.
+    forms = [
+        as_ids(pa.array([own]), "the users to forget", NO_ID, compose)
+        for own in [*listed, None]
+        for compose in (True, False)
+    ]
+    ids = pa.concat_arrays(forms)
     forget_ids(ids.drop_null().unique(), [as_path(folder) for folder in folders])
 
 

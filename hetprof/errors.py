@@ -15,3 +15,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
     nearest = sorted(get_close_matches(name, choices), key=lambda near: sorted(near) != sorted(name))
     hint = "".join(f" Did you mean {near!r}?" for near in nearest[:1])
     return InputError(f"There is no {kind} {name!r}.{hint} The choices are: {', '.join(choices) or 'none'}.")
+
+
+def see_recipe(name: str) -> str:
+    return f"A table may be a .sql file with one DuckDB query: see “{name}” in the manual's docs/recipes.md."

@@ -15,7 +15,7 @@ from hetprof.prepared import Dataset, active_labels
 from hetprof.recipe import Recipe
 from hetprof.training.auc import FEWEST_IN_CLASS
 from hetprof.training.splits import FEWEST_GROUPS, TEST_SIZE, TRAIN, Cohort, read_roles
-from hetprof.training.targets import MIN_LABELS, Targets, choose
+from hetprof.training.targets import MIN_LABELS, Targets, choose, learnable
 
 FOLDS = 5
 FEWEST_TO_TEST = 80
@@ -54,11 +54,17 @@ class Experiment:
 
 
 def _chosen_targets(recipe: Recipe, data: Dataset) -> list[str]:
-    """By default, every label column that does not describe the splits."""
+    """By default, every label column that can be learned, and does not describe the splits."""
     splitting = {data.user_column(name).name for name in (recipe.group, recipe.split) if name}
     columns = list(data.labels.columns)
     if not recipe.targets:
-        return list(choose(None, [name for name in columns if name not in splitting]))
+        _, labels = active_labels(data.behaviour, data.labels.drop(columns=list(splitting), errors="ignore"))
+        faults = {name: fault for name, fault in learnable(labels).items() if fault}
+        if faults and len(faults) == labels.shape[1]:
+            raise next(iter(faults.values()))
+        for name, fault in faults.items():
+            logger.warning(f"{name} is left out. {fault}")
+        return list(choose(None, [name for name in labels.columns if name not in faults]))
     for name in splitting & choose(recipe.targets, columns).keys():
         raise InputError(f"{name!r} decides the splits, so it cannot be a target too.")
     return recipe.targets

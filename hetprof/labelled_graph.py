@@ -1,20 +1,18 @@
 """The heterograph with labels and split masks, for people to train on. The networks get it without them."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from hetprof.errors import InputError
 from hetprof.graph.backend import dgl
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import Metagraph
 from hetprof.training.splits import Cohort
-from hetprof.training.targets import Target, Targets, choose
+from hetprof.training.targets import Target, Targets, choose, learnable
 
 
 def labelled_graph(
@@ -65,8 +63,4 @@ def labelled_graph(
 def _targets(chosen: Sequence[str] | None, labels: pd.DataFrame) -> Targets:
     if chosen:
         return Targets.infer(chosen, labels[list(choose(chosen, list(labels.columns)))])
-    learnable = []
-    for name, column in labels.items():
-        with suppress(InputError):  # such as a column of names
-            learnable.append(Target.infer(name, None, column))
-    return Targets(learnable)
+    return Targets(Target.infer(name, None, labels[name]) for name, fault in learnable(labels).items() if not fault)

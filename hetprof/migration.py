@@ -86,6 +86,17 @@ def _model_from_format_1(model: State) -> None:
         _model_from_format_1(member)
 
 
+def _schema_from_format_1(schema: State) -> State:
+    """A column could have two roles, one of them by default, and ids were compared as they were spelt."""
+    mapping = dict(schema["map"])
+    for table, columns in schema["columns"].items():
+        for standard, column in columns.items():
+            if list(columns.values()).count(column) > 1 and standard not in mapping:
+                mapping.setdefault(f"{table}.{standard}", column)
+    encoding = None if schema["encoding"] == "utf-8" else schema["encoding"]
+    return schema | {"map": mapping, "encoding": encoding, "composes_ids": False}
+
+
 def _data_from_format_1(data: State) -> State:
     graph = data["graph"]
     if title := graph["items"]["fields"].get("title"):
@@ -94,6 +105,8 @@ def _data_from_format_1(data: State) -> State:
         title["names"] = pa.array(words, pa.large_string())
     if graph["log"]["links"] is not None:  # they were in the order of their ids
         graph["neighbours"] = None
+    graph["items"]["splits_kana"] = graph["locations"]["splits_kana"] = False
+    data["schema"] = _schema_from_format_1(data["schema"])
     log = graph["log"]
     seconds = np.zeros(len(log["event_item"]), np.float32)
     as_of = str(last_event(log["session_time"], log["session_events"], seconds))

@@ -28,6 +28,7 @@ from hetprof.tables.additions import Addition, merged_labels, merged_log
 from hetprof.tables.columns import find_column
 from hetprof.tables.events import events_of_sessions
 from hetprof.tables.join import check_join
+from hetprof.tables.label_values import label_key
 from hetprof.tables.labels import labels_from_table, labels_to_table
 from hetprof.tables.pseudonyms import Pseudonyms
 from hetprof.tables.rejections import Rejections
@@ -166,7 +167,7 @@ class Dataset:
         labels = self.labels.dropna(how="all")
         labels = labels[self.user_numbers(pa.array(labels.index, TEXT)) >= 0]
         for name, column in labels.items():
-            share, values = column.count() / len(self.log.user_ids), column.dropna().str.casefold().nunique()
+            share, values = column.count() / len(self.log.user_ids), len(set(map(label_key, column.dropna().unique())))
             lines.append(f"Label {name}: {column.count():,} users ({share:.0%}), {values:,} distinct values.")
         if idle := len(self.labels.dropna(how="all")) - len(labels):
             lines.append(f"{idle:,} labelled users have no events, and are left out.")
@@ -293,6 +294,7 @@ class Dataset:
         check_join("users", pa.array(table.labels.index, pa.large_string()), self.log.user_ids)
         changes = {
             "missing": schema.missing,
+            "keep": schema.keep,
             "id_type": table.id_type or schema.id_type,
             "label_types": table.label_types,
         }

@@ -29,7 +29,7 @@ def prepare(
     """Read the tables, from DataFrames or files, and build the graph. With no tables it uses the example.
 
     `options` are those of `Schema` (`map`, `labels`, `attributes`, `event_features`, `user_features`, `as_of`,
-    `missing`, `timezone`, `source_timezone`, `session_gap`,
+    `missing`, `keep`, `ignore`, `timezone`, `source_timezone`, `session_gap`,
     `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
     """
     schema, shape = _split_options(options)

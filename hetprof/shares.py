@@ -10,6 +10,7 @@ from scipy.special import logit
 from hetprof.errors import InputError
 from hetprof.request import Request
 from hetprof.run import Run
+from hetprof.tables.label_values import label_key
 from hetprof.training.bands import natural_order
 from hetprof.training.prevalence import Scored, ShareEstimator, members
 from hetprof.training.targets import Target
@@ -75,8 +76,8 @@ def _segments(column: pd.Series | None, ids: pd.Series) -> dict[str, np.ndarray]
     cells = column.reindex(ids).reset_index(drop=True).astype(object)
     if cells.isna().all():
         raise InputError(f"None of these users has a value of {column.name}. Give their values with --users.")
-    # As with classes, spellings that differ only in case are one value.
-    cells = cells.groupby(cells.map(str.casefold, na_action="ignore")).transform("first")
+    # As with classes, spellings that differ only in form are one value.
+    cells = cells.groupby(cells.map(label_key, na_action="ignore")).transform("first")
     names = list(cells.dropna().unique())
     if len(names) > MOST_SEGMENTS:
         raise InputError(f"{column.name} has {len(names):,} values, and the limit is {MOST_SEGMENTS:,}. Band it first.")

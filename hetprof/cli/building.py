@@ -59,8 +59,10 @@ def prepare(
     user_feature: Annotated[
         list[str] | None, Option(metavar="COL", help="A users column that models read, such as a region; repeatable.")
     ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COL", help="A column to leave unread; repeatable.")] = None,
     as_of: o.AsOf = None,
     missing: o.Missing = None,
+    keep: o.Keep = None,
     timezone: Annotated[str | None, Option(metavar="TZ", help="The users' zone, for times that are instants.")] = None,
     source_timezone: Annotated[str | None, Option(metavar="TZ", help="The zone of times written without one.")] = None,
     session_gap: Annotated[str | None, Option(help="A longer pause starts a session. [default: 30m]")] = None,
@@ -84,7 +86,7 @@ def prepare(
         **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
         **{"labels": labels, "attributes": attribute, "missing": missing, "session_gap": session_gap},
         **{"event_features": event_feature, "user_features": user_feature, "as_of": as_of},
-        **{"timezone": timezone, "source_timezone": source_timezone},
+        **{"timezone": timezone, "source_timezone": source_timezone, "keep": keep, "ignore": ignore},
         **{"time_format": time_format, "encoding": encoding, "decimal": decimal},
     )
     if mapping:
@@ -117,6 +119,7 @@ def fit(
     mapping: o.Map = None,
     labels: o.Labels = None,
     missing: o.Missing = None,
+    keep: o.Keep = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     epochs: o.Epochs = None,
@@ -157,7 +160,9 @@ def fit(
         **fit_parameters(config, assignments, **flags, seed=seed, device=device, balanced=balanced or None)
     )
     recipe = profiler.recipe()
-    prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
+    prepared = _labelled(
+        data, users, mapping, labels=labels, missing=missing, keep=keep, encoding=encoding, decimal=decimal
+    )
     with distributed.process_group(recipe.device):
         run = distributed.from_first_rank(lambda: folders.folder_for_fit(out, recipe.model, resume=resume))
         if resume and not overwrite and storage.is_finished(run) and not (run / storage.CHECKPOINTS).exists():
@@ -208,6 +213,7 @@ def compare(
     mapping: o.Map = None,
     labels: o.Labels = None,
     missing: o.Missing = None,
+    keep: o.Keep = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
     folds: Annotated[int, Option(help="Of the cross-validation.")] = 5,
@@ -235,7 +241,9 @@ def compare(
     flags = {"preset": preset, "targets": targets, "epochs": epochs, "seed": seed, "device": device}
     parameters = fit_parameters(config, assignments, **flags, group=group, split=split, test_from=test_from)
     named = parameters.pop("model", None)
-    prepared = _labelled(data, users, mapping, labels=labels, missing=missing, encoding=encoding, decimal=decimal)
+    prepared = _labelled(
+        data, users, mapping, labels=labels, missing=missing, keep=keep, encoding=encoding, decimal=decimal
+    )
     if out:
         outputs.check_table_output(out, prepared.schema, [prepared.sources])
     table = hetprof.compare(prepared, models or (named and [named]), folds=folds, **parameters)

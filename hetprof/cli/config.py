@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from hetprof.errors import InputError
+from hetprof.errors import InputError, see_recipe
 from hetprof.files import as_path
 
 _SECTIONS = ("prepare", "fit")
@@ -50,7 +50,13 @@ def pairs(assignments: list[str] | None, flag: str) -> dict[str, str]:
         if not sign:
             raise InputError(f"{flag} takes KEY=VALUE, and {assignment!r} has no '='.")
         if values.setdefault(key.strip(), value) != value:
-            advice = f" For one table alone, write {flag} users.{key.strip()}=COLUMN." if flag == "--map" else ""
+            advice = (
+                f" For one table alone, write {flag} users.{key.strip()}=COLUMN."
+                if flag == "--map" and key.strip() == "user_id"
+                else ""
+            )
+            if flag == "--map" and key.strip().endswith(("timestamp", "item_id")):
+                advice += f" {see_recipe('Date and time in two columns' if 'time' in key else 'Wide rows')}"
             raise InputError(f"{flag} gives {key.strip()} twice: {values[key.strip()]!r} and {value!r}.{advice}")
     return values
 

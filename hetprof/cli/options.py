@@ -9,7 +9,7 @@ from hetprof.cli.modules import import_modules
 
 
 def _table(help_text: str) -> object:
-    return Option(metavar="FILE", help=f"{help_text} A file, glob or folder; repeatable.")
+    return Option(metavar="FILE", help=f"{help_text} A file, glob, folder or .sql query; repeatable.")
 
 
 Events = Annotated[list[str] | None, _table("user_id, item_id, and optionally timestamp and more.")]
@@ -22,8 +22,14 @@ Labels = Annotated[
     list[str] | None, Option("--label", metavar="COL", help="A label column; repeatable. [default: all]")
 ]
 Missing = Annotated[list[str] | None, Option(metavar="TEXT", help="A value that means no label; repeatable.")]
-TimeFormat = Annotated[str | None, Option(help="strptime codes such as %d/%m/%Y, or unix or unix-ms.")]
-Encoding = Annotated[str | None, Option(help="Of text files, where it is not UTF-8.")]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="TEXT", help="A value such as NA or unknown that is a real label or id; repeatable."),
+]
+TimeFormat = Annotated[
+    str | None, Option(help="strptime codes such as %d/%m/%Y; unix, unix-ms, excel, days, hours or seconds.")
+]
+Encoding = Annotated[str | None, Option(help="Of the text files that are not UTF-8. [default: a guess]")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ',', where a column is ambiguous.")]
 
 DataFolder = Annotated[Path | None, Argument(metavar="[DATA]", help="Prepared data. [default: hetprof-data]")]

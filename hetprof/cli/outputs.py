@@ -52,7 +52,7 @@ def check_holds_no_other_data(folder: Path, example: Dataset) -> None:
 
 def _is_input_table(path: Path, schema: Schema) -> bool:
     """By its header, since an input may have been moved, or have come to hetprof as a DataFrame."""
-    any_text = schema.model_copy(update={"encoding": "latin-1"})
+    any_text = schema.model_copy(update={"encoding": "latin_1"})
     for each_schema in (schema, any_text):
         try:
             (part,) = open_parts(path, Reading("users", each_schema, Rejections()))

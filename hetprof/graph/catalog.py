@@ -1,5 +1,6 @@
 """What is known about items, or about locations: their ids, words and attributes as numbered tokens."""
 
+import shlex
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -59,6 +60,7 @@ class Catalog:
     """The id first, then the title and attributes."""
     vectors: WordVectors | None = None
     unseen_words: pa.Array | None = None
+    splits_kana: bool = True
 
     @classmethod
     def build(cls, table: pa.Table, owners: Relation, word_dimensions: int = 0) -> "Catalog":
@@ -97,9 +99,12 @@ class Catalog:
             described = name in table.column_names[1:]
             if described and pa.types.is_floating(table[name].type) != (field.bins is not None):
                 kind = "category" if field.bins is None else "number"
-                raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {name}:{kind}.")
+                option = shlex.quote(f"{name}:{kind}")
+                raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {option}.")
             if described and len(blank := np.flatnonzero((stored == 0) & used)):
-                new_cells, new, names = _read_cells(name, table[name].take(blank).combine_chunks(), field.bins)
+                new_cells, new, names = _read_cells(
+                    name, table[name].take(blank).combine_chunks(), field.bins, self.splits_kana
+                )
                 numbers = field.numbers_of(names) if field.bins is None else np.arange(len(names))
                 if name == TITLE:
                     unseen_words = names.filter(numbers < 0)
@@ -109,7 +114,7 @@ class Catalog:
                 relation = Relation.stack([relation, new.renumber(numbers[new.sources], width)])
             fields[name] = replace(field, cells=cells, tokens=relation)
         vectors = self.vectors.with_unseen(unseen_words) if self.vectors and unseen_words else self.vectors
-        return Catalog(fields, vectors, unseen_words)
+        return Catalog(fields, vectors, unseen_words, self.splits_kana)
 
     def has_tokens(self) -> np.ndarray:
         """Whether anything is known about each thing."""
@@ -118,14 +123,15 @@ class Catalog:
     def state(self) -> State:
         """All but the id field, of which only the user counts cannot be had from the table."""
         described = {name: field.state() for name, field in list(self.fields.items())[1:]}
-        return {"users": self.id.users, "fields": described, "vectors": self.vectors and self.vectors.state()}
+        vectors = self.vectors and self.vectors.state()
+        return {"users": self.id.users, "fields": described, "vectors": vectors, "splits_kana": self.splits_kana}
 
     @classmethod
     def restore(cls, state: State, table: pa.Table) -> "Catalog":
         fields = {table.column_names[0]: _id_field(table, state["users"])}
         for name, field in state["fields"].items():
             fields[name] = Field(**field | {"tokens": Relation.restore(field["tokens"])})
-        return cls(fields, state["vectors"] and WordVectors(**state["vectors"]))
+        return cls(fields, state["vectors"] and WordVectors(**state["vectors"]), splits_kana=state["splits_kana"])
 
 
 def _id_field(table: pa.Table, users: np.ndarray) -> Field:
@@ -134,10 +140,12 @@ def _id_field(table: pa.Table, users: np.ndarray) -> Field:
     return Field(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
 
 
-def _read_cells(name: str, column: pa.Array, bins: np.ndarray | None) -> tuple[np.ndarray, Relation, pa.Array]:
+def _read_cells(
+    name: str, column: pa.Array, bins: np.ndarray | None, splits_kana: bool = True
+) -> tuple[np.ndarray, Relation, pa.Array]:
     if bins is None:
         cells, texts = number(column)
-        relation, names = (tokens.words if name == TITLE else tokens.categories)(texts)
+        relation, names = tokens.words(texts, splits_kana) if name == TITLE else tokens.categories(texts)
     else:
         values = column.to_numpy(zero_copy_only=False)
         cells = np.where(np.isnan(values), -1, np.searchsorted(bins, values, side="right")).astype(np.int32)

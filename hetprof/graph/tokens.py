@@ -18,25 +18,29 @@ _TITLES_AT_ONCE = 500_000
 """Splitting takes about a kilobyte per title."""
 _HAN = "\u3400-\u9fff\U00020000-\U0002ffff"
 _THAI_LAO_MYANMAR_KHMER = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_UNSPACED_RUN = re.compile(f"([{_HAN}]+)|([{_THAI_LAO_MYANMAR_KHMER}]+)|([^{_HAN}{_THAI_LAO_MYANMAR_KHMER}]+)")
+_KANA = "\u3040-\u30ff"
+_UNSPACED = {False: _THAI_LAO_MYANMAR_KHMER, True: _THAI_LAO_MYANMAR_KHMER + _KANA}
+_RUNS = {kana: re.compile(f"([{_HAN}]+)|([{own}]+)|([^{_HAN}{own}]+)") for kana, own in _UNSPACED.items()}
+"""Chinese is cut by a dictionary, and other scripts without spaces into overlapping threes of letters."""
 
 Tokens = tuple[Relation, pa.Array]
 """The relation token -> cell, and the tokens' sorted names."""
 
 
-def words(titles: pa.Array) -> Tokens:
+def words(titles: pa.Array, splits_kana: bool = True) -> Tokens:
     """Lower-case words, in their order in each title."""
-    parts = [_words(titles[start : start + _TITLES_AT_ONCE]) for start in range(0, len(titles) + 1, _TITLES_AT_ONCE)]
+    starts = range(0, len(titles) + 1, _TITLES_AT_ONCE)
+    parts = [_words(titles[start : start + _TITLES_AT_ONCE], _RUNS[splits_kana]) for start in starts]
     numbers, names = number(pa.concat_arrays([own_names for _, own_names in parts]))
     shares = np.split(numbers, np.cumsum([len(own_names) for _, own_names in parts])[:-1])
     renumbered = [own.renumber(share[own.sources], len(names)) for (own, _), share in zip(parts, shares, strict=True)]
     return Relation.stack(renumbered), names
 
 
-def _words(titles: pa.Array) -> Tokens:
+def _words(titles: pa.Array, runs: re.Pattern[str]) -> Tokens:
     # Only the distinct chunks between spaces go through Python, so that it sees little text.
     chunks, distinct_chunks = _split(titles, pc.ascii_split_whitespace)
-    of_chunks, names = _split(distinct_chunks, _split_chunks)
+    of_chunks, names = _split(distinct_chunks, lambda chunks: _split_chunks(chunks, runs))
     expanded = of_chunks.select(chunks.sources)
     of_titles = replace(expanded, offsets=expanded.offsets[chunks.offsets])
     return of_titles.select(np.arange(len(titles)), first=MAX_TITLE_WORDS), names
@@ -65,21 +69,21 @@ class _LettersAndDigits(dict[int, int]):
         return self[character]
 
 
-def _split_chunks(chunks: pa.Array) -> pa.Array:
+def _split_chunks(chunks: pa.Array, runs: re.Pattern[str]) -> pa.Array:
     """By Python's Unicode tables alone. Arrow's normalisation differs between its releases."""
     kept = _LettersAndDigits()
     words_of_chunks = []
     for chunk in chunks.to_pylist():
         pieces = lower_case(unicodedata.normalize("NFKC", chunk)).translate(kept).split()
-        words_of_chunks.append([word for piece in pieces for word in _segment_piece(piece)])
+        words_of_chunks.append([word for piece in pieces for word in _segment_piece(piece, runs)])
     return pa.array(words_of_chunks, pa.large_list(pa.large_string()))
 
 
-def _segment_piece(piece: str) -> list[str]:
+def _segment_piece(piece: str, runs: re.Pattern[str]) -> list[str]:
     if piece.isascii():
         return [piece]
     found = []
-    for han, unspaced, other in _UNSPACED_RUN.findall(piece):
+    for han, unspaced, other in runs.findall(piece):
         if han:
             import rjieba  # loads a dictionary, and would shred any other script
 

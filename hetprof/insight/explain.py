@@ -14,7 +14,7 @@ from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
 from hetprof.insight.variants import CLOCKS, EVENT_FEATURE, ITEM, USER_FEATURE, History, Removal
 from hetprof.models.predictor import Predictor
-from hetprof.tables.values import as_ids
+from hetprof.tables.ids import NO_ID, as_ids
 from hetprof.training.assessment import Outcome
 
 _EVENTS_PER_PASS = 200_000
@@ -31,7 +31,8 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
 
     `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
     """
-    user = int(find(as_ids(pa.array([user_id]), "user"), graph.log.user_ids)[0])
+    spellings = [as_ids(pa.array([user_id]), "user", NO_ID, compose) for compose in (True, False)]
+    user = int(find(pa.concat_arrays(spellings).fill_null(""), graph.log.user_ids).max())
     if user < 0 or not (graph.event_counts[user] or graph.features.has_user_feature[user]):
         raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
     history = History(graph, user)

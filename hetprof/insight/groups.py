@@ -16,6 +16,7 @@ from hetprof.run import Run
 from hetprof.tables import Source, read_labels
 from hetprof.tables.columns import find_column
 from hetprof.tables.join import check_join
+from hetprof.tables.label_values import label_key
 from hetprof.training.assessment import Evaluation
 from hetprof.training.metrics import score_table
 
@@ -136,8 +137,8 @@ def _group_values(values: pd.Series) -> tuple[pd.Series, list[str]]:
     numbers = pd.to_numeric(values, errors="coerce")
     known = numbers[np.isfinite(numbers)]
     if known.nunique() <= _MAX_GROUPS or len(known) < values.count() / 2:
-        # As with classes, spellings that differ only in case are one value.
-        values = values.groupby(values.map(str.casefold, na_action="ignore")).transform("first").astype(object)
+        # As with classes, spellings that differ only in form are one value.
+        values = values.groupby(values.map(label_key, na_action="ignore")).transform("first").astype(object)
         return values, in_reading_order(list(values.dropna().unique()))
     ranges, names = in_ranges(known.to_numpy())
     words = values.drop(known.index).dropna()

@@ -14,6 +14,11 @@ NO_TIME = np.iinfo(np.int64).min
 """NaT as an integer; it sorts first."""
 NO_ZONE = np.iinfo(np.int32).min
 SECOND = 1_000_000
+DAY = 86_400 * SECOND
+START_OF_ELAPSED = int(np.datetime64("2001-01-01", "us").astype(np.int64))
+"""The Monday that durations and day numbers count from."""
+_EARLIEST, _LATEST = np.array(["1800", "2200"], "datetime64[us]").view(np.int64)
+_ZERO_DAYS = np.array(["1970-01-01", "1900-01-01", "1899-12-30", "1899-12-31"], "datetime64[D]").view(np.int64)
 ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?"
 """The spellings of an offset, as a regular expression."""
 
@@ -25,6 +30,12 @@ class Times:
     offset: np.ndarray | None = None
     """int32 seconds by which that clock is ahead of UTC, NO_ZONE if it does not say. None if no cell says."""
     date_order: str | None = None
+
+
+def is_placeholder_date(clock: np.ndarray) -> np.ndarray:
+    """Such as 0001-01-01, 9999-12-31, and the days that programs count from, which stand in for a missing one."""
+    is_zero = np.isin(clock // DAY, _ZERO_DAYS) | ((clock < 0) & (clock >= -DAY // 2) & (clock % (900 * SECOND) == 0))
+    return (clock != NO_TIME) & ((clock < _EARLIEST) | (clock >= _LATEST) | is_zero)
 
 
 def written_offsets(zones: pa.Array) -> np.ndarray:

@@ -12,7 +12,7 @@ REQUIRED = {
     "links": ["user_id", "other_user_id"],
 }
 OPTIONAL = {
-    "events": ["timestamp", "session_id", "location_id", "event_type", "weight"],
+    "events": ["timestamp", "session_id", "location_id", "event_type", "weight", "utc_offset"],
     "users": [],
     "items": ["title"],
     "locations": ["country", "region", "city", "latitude", "longitude", "timezone"],
@@ -41,13 +41,3 @@ def find_column(header: Sequence[str], names: Iterable[str]) -> str | None:
             if name_key(column) == key:
                 return column
     return None
-
-
-def find_header(rows: Sequence[Sequence[str]], required: list[list[str]]) -> int:
-    """The first row that holds a spelling of each required column; failing that, the likeliest header."""
-    held = []
-    for index, row in enumerate(rows):
-        held.append(sum(find_column(row, names) is not None for names in required))
-        if held[-1] == len(required):
-            return index
-    return max(range(len(rows)), key=lambda index: (held[index], sum(map(bool, rows[index]))))

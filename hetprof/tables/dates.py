@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.errors import InputError
-from hetprof.tables.clocks import NO_TIME, SECOND, ZONE, Times, written_offsets
+from hetprof.tables.clocks import NO_TIME, SECOND, START_OF_ELAPSED, ZONE, Times, written_offsets
 from hetprof.tables.numbers import as_numbers
-from hetprof.tables.schema import UNIX_FORMATS
-from hetprof.tables.time_formats import parse_with_format
+from hetprof.tables.schema import ELAPSED_FORMATS, UNIX_FORMATS
+from hetprof.tables.time_formats import HOURS_AHEAD, parse_with_format
 from hetprof.tables.values import Coded, mask
 
 _DATE_CLOCK_ZONE = (
@@ -21,6 +21,15 @@ _DATE_CLOCK_ZONE = (
 _DATE_FORMATS = ["%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d"]
 _DATE_FORMATS += [f"%d %{month} %{year}" for month in "bB" for year in "Yy"] + ["%b %d %Y", "%B %d %Y", "%Y %b %d"]
 _COMPACT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_REWRITES = [
+    (r"^\[(.*)\]$", r"\1"),
+    (r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +| \([a-z ]+\)$", ""),
+    (r"^(\d\d?/[A-Za-z]{3}/\d{4}):", r"\1 "),
+    (r"^([A-Za-z]{3}) +(\d\d?) (\d\d:.*) (\d{4})$", r"\1 \2 \4 \3"),
+]
+_EXCEL_START = int(np.datetime64("1899-12-30", "us").astype(np.int64))
+_EXCEL_RANGE = (25_570, 60_000)
+"""1970 to 2064."""
 _UNIX_RANGE = (1e8, 4.2e9)
 """In seconds, 1973 to 2103: narrow enough that a number fits one unit at most."""
 
@@ -38,29 +47,55 @@ def order_of(time_format: str) -> str:
 def parse_as_told(text: pa.Array, time_format: str, source_timezone: str | None) -> Times:
     if time_format in UNIX_FORMATS:
         return _unix(as_numbers(text, ".", "the timestamps"), UNIX_FORMATS[time_format])
+    if time_format in ELAPSED_FORMATS:
+        return _counted(as_numbers(text, ".", "the timestamps") * ELAPSED_FORMATS[time_format], START_OF_ELAPSED)
+    if time_format == "excel":
+        return _from_excel(as_numbers(text, ".", "the timestamps"))
     return parse_with_format(text, time_format, source_timezone)
 
 
 def parse_numbers(numbers: np.ndarray) -> Times:
-    """Dates such as 20240131, or Unix time in the unit that gives a likely year."""
+    """Dates such as 20240131, Excel's day numbers, or Unix time in the unit that gives a likely year."""
     typical = np.nanmedian(numbers) if not np.isnan(numbers).all() else 0
     digits = f"{typical:.0f}"
     if len(digits) in _COMPACT_FORMATS and digits.startswith(("19", "20")):
         return parse_with_format(pa.array([f"{number:.0f}" for number in numbers]), _COMPACT_FORMATS[len(digits)])
+    is_excel_day = (_EXCEL_RANGE[0] <= numbers) & (numbers < _EXCEL_RANGE[1])
+    if is_excel_day.sum() > 0.9 * np.count_nonzero(numbers > 1):
+        return _from_excel(np.where(is_excel_day, numbers, np.nan))
     unit = next((unit for unit in (1e6, 1e3, 1) if typical * unit < _UNIX_RANGE[1] * SECOND), 1e-3)
     seconds = numbers * (unit / SECOND)
     return _unix(np.where((_UNIX_RANGE[0] <= seconds) & (seconds < _UNIX_RANGE[1]), numbers, np.nan), unit)
 
 
 def _unix(numbers: np.ndarray, unit: float) -> Times:
-    micros = np.round(numbers * unit)
-    known = np.abs(micros) < 2e17  # the year 8300
-    return Times(np.where(known, micros, NO_TIME).astype(np.int64), np.zeros(len(numbers), np.int32))
+    return Times(_counted(numbers * unit, 0).clock, np.zeros(len(numbers), np.int32))
+
+
+def _from_excel(days: np.ndarray) -> Times:
+    return _counted(np.round(days * 86_400) * SECOND, _EXCEL_START)
+
+
+def _counted(micros: np.ndarray, start: int) -> Times:
+    known = np.abs(micros) < 2e17  # over six thousand years
+    return Times(np.where(known, np.where(known, micros, 0).round().astype(np.int64) + start, NO_TIME))
+
+
+def _in_usual_order(text: pa.Array) -> pa.Array:
+    """The times of web servers, e-mail, Twitter and JavaScript, as a date, a clock and an offset."""
+    if not pc.any(pc.match_substring_regex(text, "[A-Za-z]{3}")).as_py():
+        return text
+    for pattern, replacement in _REWRITES:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    names = pc.extract_regex(text, r"\d(?: [AP]M)? (?P<name>[A-Z]{2,4})$").flatten()[0]
+    for name in set(names.unique().to_pylist()) & HOURS_AHEAD.keys():
+        text = pc.replace_substring_regex(text, f" {name}$", f" {HOURS_AHEAD[name]:+03}")
+    return text
 
 
 def parse_text(text: pa.Array, date_order: str | None, where: str) -> Times:
     """A date, perhaps a clock time, and perhaps a zone. `date_order` settles dates that fit two orders."""
-    date, *numbers, half, zone = pc.extract_regex(text, _DATE_CLOCK_ZONE).flatten()
+    date, *numbers, half, zone = pc.extract_regex(_in_usual_order(text), _DATE_CLOCK_ZONE).flatten()
     hour, minute, second = (
         np.asarray(pc.replace_substring(pc.utf8_lpad(part.fill_null(""), 1, "0"), ",", ".").cast(pa.float64()))
         for part in numbers

@@ -33,7 +33,9 @@ class Described:
         described = cls(
             read_items(tables["items"], schema.attribute_kinds) if "items" in tables else None,
             read_locations(tables["locations"]) if "locations" in tables else None,
-            read_user_features(tables["users"], schema.user_feature_kinds) if "users" in tables else None,
+            read_user_features(tables["users"], schema.user_feature_kinds, schema.placeholders)
+            if "users" in tables
+            else None,
             read_links(tables["links"]) if "links" in tables else None,
         )
         for table in tables.values():

@@ -13,7 +13,7 @@ from hetprof.messages import logger
 from hetprof.tables.clocks import NO_TIME, SECOND
 from hetprof.tables.columns import STANDARD
 from hetprof.tables.features import Feature
-from hetprof.tables.log import Log
+from hetprof.tables.log import DEFAULT_EVENT_TYPE, Log
 from hetprof.tables.schema import Schema
 from hetprof.tables.times import local_times
 from hetprof.tables.values import TEXT, Coded, concatenate
@@ -39,6 +39,7 @@ class Events:
     date_order: str | None = None
     id_type: str | None = None
     """The type that the user ids came in."""
+    guest_ids: list[str] | None = None
 
     def select(self, rows: np.ndarray) -> "Events":
         """These rows. Every id keeps its number, even if none of its events is left."""
@@ -81,6 +82,9 @@ class Events:
             columns = [getattr(part, name) for part in parts]
             if name == "offset" and any(own is not None for own in columns):
                 columns = [np.zeros_like(part.user.codes) if part.offset is None else part.offset for part in parts]
+            if name == "type" and any(columns):
+                plain = pa.array([DEFAULT_EVENT_TYPE], TEXT)
+                columns = [part.type or Coded(plain, np.zeros_like(part.user.codes)) for part in parts]
             if isinstance(columns[0], dict):
                 return {key: Feature.join([own[key] for own in columns]) for key in columns[0]}
             if isinstance(columns[0], Coded):

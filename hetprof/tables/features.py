@@ -1,6 +1,7 @@
 """Features of events and of users: columns of numbers or categories that models read."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hetprof.storage import State
-from hetprof.tables.clocks import NO_TIME, SECOND
+from hetprof.tables.clocks import DAY, NO_TIME, is_placeholder_date
 from hetprof.tables.dates import order_of, parse_text
 from hetprof.tables.numbers import looks_numeric
 from hetprof.tables.schema import Kind
@@ -96,10 +97,13 @@ def feature_kinds(table: Table, given: Mapping[str, Kind | None]) -> dict[str, K
     for name, kind in given.items():
         if kind is None:
             text = table.codes(name).values
-            is_code = _NAMES_A_CODE.search(name) or pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py()
-            kind = "number" if (looks_numeric(text) and not is_code) or _are_dates(text) else "category"
+            kind = "number" if (looks_numeric(text) and not is_code(name, text)) or _are_dates(text) else "category"
         kinds[name] = kind
     return kinds
+
+
+def is_code(column: str, text: pa.Array) -> bool:
+    return bool(_NAMES_A_CODE.search(column) or pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py())
 
 
 def read_feature(table: Table, column: str, kind: Kind) -> Feature:
@@ -113,7 +117,7 @@ def read_feature(table: Table, column: str, kind: Kind) -> Feature:
     if unreadable.any() and _are_dates(table.codes(column).values):
         return Feature(_days(table, column))
     unreadable |= np.abs(numbers) > _LARGEST
-    advice = f"Write it without units, or read it as categories with {column}:category."
+    advice = f"Write it without units, or read it as categories with {shlex.quote(column + ':category')}."
     table.reject(unreadable, f"kept without their {column}, which is not a number", advice)
     return Feature(np.where(unreadable, np.nan, numbers).astype(np.float32))
 
@@ -127,12 +131,11 @@ def _are_dates(text: pa.Array) -> bool:
 
 def _days(table: Table, column: str) -> np.ndarray:
     """Since 1970."""
-    days, unreadable = [], []
-    for cells, where in table.stored(column):
-        coded = Coded.of(cells)
-        text = as_text(coded.values)
-        clock = parse_text(text, order_of(table.schema.time_format or "") or None, where).clock
-        days.append(coded.spread(np.where(clock == NO_TIME, np.nan, clock // (86_400 * SECOND)), np.nan))
-        unreadable.append(coded.spread((clock == NO_TIME) & mask(text.is_valid()) & ~is_placeholder(text), False))
-    table.reject(np.concatenate(unreadable), f"kept without their {column}, which is not a date")
-    return np.concatenate(days).astype(np.float32)
+
+    def parse(values: pa.Array, where: str) -> np.ndarray:
+        clock = parse_text(as_text(values), order_of(table.schema.time_format or "") or None, where).clock
+        return np.where((clock == NO_TIME) | is_placeholder_date(clock), np.nan, clock // DAY)
+
+    days, unreadable = table.numbers(column, parse)
+    table.reject(unreadable, f"kept without their {column}, which is not a date, or is one such as 1970-01-01")
+    return days.astype(np.float32)

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from hetprof.errors import InputError
 from hetprof.tables.columns import find_column, spellings
+from hetprof.tables.decoding import TextFile
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.schema import Schema
 from hetprof.tables.sources import source_paths
 from hetprof.tables.table import Table
-from hetprof.tables.text_files import decoded
 
 
 def read_ids(files: Sequence[str], mapping: Mapping[str, str], schemas: Sequence[Schema]) -> Iterator[str]:
@@ -19,7 +19,7 @@ def read_ids(files: Sequence[str], mapping: Mapping[str, str], schemas: Sequence
         try:
             table = Table.open("users", path, schema, Rejections())
         except InputError:
-            with decoded(path, schema.encoding) as text:
+            with TextFile.of(path, None).opened() as text:
                 lines = [line.strip().strip('"') for line in text]
             if find_column(lines, spellings("users", "user_id", schema.map)) or any(
                 set(own) & set(",;\t") for own in lines

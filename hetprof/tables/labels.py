@@ -1,6 +1,6 @@
 """The users table: one row of labels for each user."""
 
-import unicodedata
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 from hetprof.errors import InputError
 from hetprof.messages import logger
 from hetprof.tables.columns import find_column
+from hetprof.tables.label_values import NO_LABEL, label_key, placeholder_numbers
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.roles import label_columns
 from hetprof.tables.schema import Schema
@@ -66,12 +67,12 @@ def _open(source: Source, schema: Schema, columns: list[str] | None) -> tuple[Ta
 
 
 def labels_of(users: Table, columns: list[str], named: bool) -> UsersTable:
-    """A column without a single label is left out, unless it was named."""
+    """Unless the columns were named, one without a single label is left out, and so is one that cannot be read."""
     users.load(columns)
     ids = users.ids("user_id")
     users.identified(ids)
-    labels = {name: _one_per_user(name, ids, users.codes(name), users.schema.missing) for name in columns}
-    labels = {name: cells for name, cells in labels.items() if named or pd.notna(cells).any()}
+    read = users.each_readable(columns, lambda name: _one_per_user(users, name, ids), named)
+    labels = {name: cells for name, cells in read.items() if named or pd.notna(cells).any()}
     types = {name: kind for name in labels if (kind := users.given_type(name))}
     return UsersTable(labels_frame(ids.values, labels), users.given_type("user_id"), types)
 
@@ -91,15 +92,23 @@ def labels_from_table(table: pa.Table) -> pd.DataFrame:
     return table.to_pandas().set_index("user_id")
 
 
-def _one_per_user(column: str, users: Coded, labels: Coded, missing: list[str]) -> np.ndarray:
+def _one_per_user(table: Table, column: str, users: Coded) -> np.ndarray:
+    labels = table.codes(column, with_markers=True)
     spellings = np.array(labels.values.to_pylist(), object)
-    folded = np.array([_fold(spelling) for spelling in spellings], object)
-    no_label = {_fold(value) for value in missing}
-    is_label = np.array([value not in no_label for value in folded], bool)
-    for spelling in spellings[is_label & np.isin(folded, PLACEHOLDERS)][:1]:
-        logger.warning(
-            f"{spelling!r} is read as a value of {column}. If it means no label, give --missing {spelling!r}."
-        )
+    folded = np.array([label_key(spelling) for spelling in spellings], object)
+    is_label = ~np.isin(folded, [label_key(value) for value in table.schema.missing])
+    is_open = is_label & ~np.isin(folded, [label_key(value) for value in table.schema.keep])
+    numbers = pd.to_numeric(pd.Series(spellings), errors="coerce").to_numpy(float, na_value=np.nan)
+    is_placeholder = is_open & (
+        np.isin(folded, list(NO_LABEL)) | np.isin(numbers, placeholder_numbers(numbers[is_open]))
+    )
+    for spelling in spellings[is_placeholder]:
+        reason = f"read as having no {column} for holding {spelling} (to keep it: --keep={shlex.quote(spelling)})"
+        table.reject(labels.is_in(pa.array([spelling], TEXT)), reason)
+    is_label &= ~is_placeholder
+    for spelling in spellings[is_label & is_open & np.isin(folded, PLACEHOLDERS)][:1]:
+        option = f"--missing {shlex.quote(spelling)}"
+        logger.warning(f"{spelling!r} is read as a value of {column}. If it means no label, give {option}.")
 
     rows = (users.codes >= 0) & labels.spread(is_label, False)
     user, label = np.divmod(np.unique(users.codes[rows].astype(np.int64) << 32 | labels.codes[rows]), 1 << 32)
@@ -116,7 +125,3 @@ def _one_per_user(column: str, users: Coded, labels: Coded, missing: list[str]) 
     labelled, first = np.unique(user, return_index=True)
     cells[labelled] = spellings[label[first]]
     return cells
-
-
-def _fold(value: str) -> str:
-    return unicodedata.normalize("NFC", value).strip().casefold().removesuffix(".0")

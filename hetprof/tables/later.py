@@ -1,5 +1,6 @@
 """Later events, read as the first ones were, so that a model meets nothing that it was not trained on."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,7 @@ from hetprof.tables.event_rows import read_events
 from hetprof.tables.events import OFFSET, Events
 from hetprof.tables.features import Feature
 from hetprof.tables.join import join, time_zones, until_as_of
-from hetprof.tables.log import Log
+from hetprof.tables.log import DEFAULT_EVENT_TYPE, NEGATIVE, Log
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.schema import Kind, Schema
 from hetprof.tables.sessions import sessionize
@@ -136,10 +137,10 @@ def reread(
         or not set(log.event_types) <= set(first.event_types)
     ):
         table = events()
-        kept = {"user_id", "item_id", *wanted, *([OFFSET] if "timestamp" in wanted else [])}
+        kept = {"user_id", "item_id", "event_type", *wanted, *([OFFSET] if "timestamp" in wanted else [])}
         rows = Events.of_table(table.select([name for name in table.column_names if name in kept]))
         lacking = _with_empty_times(lacking, rows)
-        rows = _in_known_types(rows, first, has_types=rows.type is not None)
+        rows = _in_known_types(rows, first, has_types="event_type" in set(wanted) & set(present))
         rows.user = rows.user.numbered_as(log.user_ids)
         rows.item = rows.item.numbered_as(log.items["item_id"].combine_chunks())
         rows.location = rows.location and rows.location.numbered_as(log.locations["location_id"].combine_chunks())
@@ -161,7 +162,8 @@ def _counted_back(log: Log, schema: Schema, first: FirstLog) -> Log:
 def _as_wanted(features: dict[str, Feature], kinds: dict[str, Kind], size: int, option: str) -> dict[str, Feature]:
     for name, kind in kinds.items():
         if name in features and features[name].kind != kind:
-            raise InputError(f"The run reads {name} as a {kind}. Prepare this data with {option} {name}:{kind}.")
+            value = shlex.quote(f"{name}:{kind}")
+            raise InputError(f"The run reads {name} as a {kind}. Prepare this data with {option} {value}.")
     return {name: features.get(name) or Feature.empty(kind, size) for name, kind in kinds.items()}
 
 
@@ -179,15 +181,19 @@ def _with_empty_times(lacking: list[str], events: Events) -> list[str]:
 def _in_known_types(events: Events, first: FirstLog, has_types: bool) -> Events:
     """Numbered as the first log's types. Events of another type are no evidence, so they go before sessions form."""
     known = pa.array(first.event_types, TEXT)
-    if events.type is None or not has_types:
-        # A model that tells the types apart refuses such events.
-        return replace(events, type=Coded(known, np.full(len(events.user.codes), first.commonest_type, np.int32)))
+    events = replace(
+        events, type=events.type or Coded(pa.array([DEFAULT_EVENT_TYPE], TEXT), np.zeros_like(events.user.codes))
+    )
+    assert events.type
     names = events.type.values.to_pylist()
+    if not has_types:  # a model that tells the types apart refuses such events
+        commonest = first.event_types[first.commonest_type].removesuffix(NEGATIVE)
+        names = [commonest + NEGATIVE if name.endswith(NEGATIVE) else commonest for name in names]
     numbers = np.array([first.event_types.index(name) if name in first.event_types else -1 for name in names], np.int32)
     codes = events.type.spread(numbers, -1)
     events = replace(events, type=Coded(known, codes))
     if (codes >= 0).all():
         return events
-    unseen = ", ".join(repr(name) for name in names if name not in first.event_types)
+    unseen = ", ".join(repr(name) for name in dict.fromkeys(names) if name not in first.event_types)
     logger.warning(f"{(codes < 0).sum():,} events are left out, since the model has never seen their type: {unseen}.")
     return events.select(codes >= 0)

@@ -12,6 +12,8 @@ from hetprof.storage import State
 from hetprof.tables.features import Feature
 
 DEFAULT_EVENT_TYPE = "event"
+NEGATIVE = " (negative)"
+"""After the type of an event whose weight was below 0."""
 
 
 @dataclass(frozen=True)

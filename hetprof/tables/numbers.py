@@ -13,7 +13,7 @@ _SPACES = " \u00a0\u202f'’"
 def _style(decimal: str, thousands: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}{_SPACES}]\d{{3}})+)"
     number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][+-]?\d+)?"
-    return rf"^[+\-−]?(\p{{Sc}}\pZ?)?{number}(\pZ?\p{{Sc}})?$"  # Sc: a currency sign
+    return rf"^[+\-−]?(\p{{Sc}}\pZ?)?{number}(\pZ?[\p{{Sc}}%])?$"  # Sc: a currency sign
 
 
 _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
@@ -33,7 +33,11 @@ def looks_numeric(text: pa.Array) -> bool:
 def as_numbers(cells: pa.Array, decimal: str | None, where: str) -> np.ndarray:
     """float64, NaN for what is not a finite number. `decimal` settles a column that fits both styles."""
     if not is_numeric(cells):
-        cells = _plain_spelling(_with_leading_minus(composed(as_text(cells))), decimal, where)
+        text = _with_leading_minus(composed(as_text(cells)))
+        plain = _plain_spelling(text, decimal, where)
+        # The exponent moves the point in the text, so 7% is exactly the number that 0.07 is.
+        is_percent = pc.and_(pc.ends_with(text, "%"), pc.invert(pc.match_substring_regex(text, "[eE]")))
+        cells = pc.if_else(is_percent, pc.utf8_replace_slice(plain, 1 << 30, 1 << 30, "e-2"), plain)
     elif cells.type != pa.float64():
         cells = cells.cast(pa.string())  # so that 0.1 in 32 bits is 0.1
     numbers = np.asarray(cells.cast(pa.float64()))
@@ -42,7 +46,7 @@ def as_numbers(cells: pa.Array, decimal: str | None, where: str) -> np.ndarray:
 
 def _with_leading_minus(text: pa.Array) -> pa.Array:
     """Accounts write a refund as (12.50) or 12.50-."""
-    return pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$", r"-\1\2")
+    return pc.replace_substring_regex(text, r"^\((.+)\)$|^(.+)-$|^(\p{Sc})-(.+)$", r"-\1\2\3\4")
 
 
 def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array:
@@ -51,7 +55,8 @@ def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array
     if bool(len(only_point)) != bool(len(only_comma)):
         decimal = "," if len(only_comma) else "."
     elif decimal is None:
-        unsure = only_comma or text.filter(point & mask(pc.match_substring(text, ",")))
+        # Money has no three decimals, so the comma in $70,000 marks thousands.
+        unsure = only_comma or text.filter(point & mask(pc.match_substring_regex(text, r"^[^\p{Sc}]*,[^\p{Sc}]*$")))
         if len(unsure):
             example = " and ".join(repr(number) for number in only_point[:1].to_pylist() + unsure[:1].to_pylist())
             raise InputError(
@@ -59,7 +64,7 @@ def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array
                 "Name the decimal mark with --decimal ',' or --decimal '.'."
             )
     fitting, thousands = (comma, ".") if decimal == "," else (point, ",")
-    text = pc.replace_substring_regex(pc.if_else(fitting, text, None), rf"[{thousands}{_SPACES}+\p{{Sc}}\pZ]", "")
+    text = pc.replace_substring_regex(pc.if_else(fitting, text, None), rf"[{thousands}{_SPACES}+%\p{{Sc}}\pZ]", "")
     return pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
 
 
@@ -69,7 +74,7 @@ def as_codes(cells: pa.Array, decimal: str | None, where: str) -> pa.Array:
     if is_numeric(cells) and not pa.types.is_decimal(cells.type):
         return text
     marked = mask(pc.match_substring_regex(text, r"[.,\p{Sc}]"))
-    if not marked.any() or not looks_numeric(text):
+    if not marked.any() or pc.any(pc.ends_with(text, "%")).as_py() or not looks_numeric(text):
         return text
     numbers = as_numbers(cells, decimal, where)
     return pc.if_else(marked & ~np.isnan(numbers), as_text(pa.array(numbers)), text)

@@ -5,9 +5,16 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from hetprof.errors import InputError
 from hetprof.tables.columns import REQUIRED, STANDARD, spellings
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.schema import Schema, with_kinds
+
+MAX_LINE_BYTES = 2_000_000
+
+
+class EmptyFile(InputError):
+    """Among other parts, it is skipped."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,11 @@ class Part:
     """Whether a column of text is so by the user's choice, and not because the format holds nothing else."""
     checksum: Callable[[], str] | None = None
     """Of its contents, by which a copy of it is known."""
+    on_request: frozenset[str] = frozenset()
+    """Columns, such as nested fields, that are no label or attribute unless they are named."""
+    ignored: tuple[str, ...] = ()
+    """The columns that --ignore took out of the header."""
+    encoding: str = "utf_8"
 
 
 @dataclass(frozen=True)

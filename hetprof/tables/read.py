@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.tables.described import Described
-from hetprof.tables.descriptions import attribute_kinds
+from hetprof.tables.descriptions import attribute_kinds, placeholders_of
 from hetprof.tables.event_rows import read_events
 from hetprof.tables.features import feature_kinds
 from hetprof.tables.join import check_join, check_joins, join, until_as_of
@@ -59,20 +59,23 @@ def read_tables(
     if not described["users"]:
         tables.pop("users", None)
     receipts = tables["events"].drop_copies()
-    rows = read_events(tables.pop("events"), schema.optional_columns("events"), described["events"])
+    rows = read_events(tables.pop("events"), schema.optional_columns("events"), described["events"], is_first=True)
     if users is not None:
         check_join("users", pa.array(labels.index, TEXT), rows.user.values)
     for name, table in tables.items():
         table.load([*schema.optional_columns(name), *described.get(name, [])])
     rows = until_as_of(rows, tables, schema)
     kinds = attribute_kinds(tables["items"], attributes) if attributes else {}
+    user_kinds = feature_kinds(tables["users"], described["users"]) if "users" in tables else {}
     settled = {
         "label_columns": list(labels.columns),
         "label_types": labelled.label_types,
         "id_type": labelled.id_type or rows.id_type,
         "attribute_kinds": kinds,
         "event_feature_kinds": {name: feature.kind for name, feature in rows.features.items()},
-        "user_feature_kinds": feature_kinds(tables["users"], described["users"]) if "users" in tables else {},
+        "user_feature_kinds": user_kinds,
+        "placeholders": placeholders_of(tables["users"], user_kinds) if user_kinds else {},
+        "guest_ids": rows.guest_ids,
         "date_order": rows.date_order,
         "has_instants": rows.offset is not None,
     }

@@ -1,6 +1,6 @@
 """Which columns are inputs and which are labels, from the headers alone. No column is both."""
 
-from hetprof.errors import InputError
+from hetprof.errors import InputError, see_recipe, unknown
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key
 from hetprof.tables.schema import Kind, Schema, with_kinds
@@ -56,7 +56,9 @@ def label_columns(users: Table, named: list[str] | None, shared: bool, features:
             f"Its other columns are: {', '.join(others) or 'none'}."
         )
     labels = []
-    for name in [other for other in others if not find_column(features, [other])] if named is None else named:
+    if named is None:
+        named = [other for other in users.default_columns("labels", "--label") if not find_column(features, [other])]
+    for name in named:
         if column := find_column(others, [name]):
             labels.append(column)
         elif users.spelling(name):
@@ -80,6 +82,11 @@ def _check_options(tables: dict[str, Table], schema: Schema) -> None:
     ):
         if named and table not in tables:
             raise InputError(f"{option} names a column of the {table} table: give --{table}, perhaps the events file.")
+    ignored = [column for table in tables.values() for part in table.parts for column in part.ignored]
+    for name in schema.ignore:
+        if not any(f"{name_key(column)}.".startswith(f"{name_key(name)}.") for column in ignored):
+            columns = [column for table in tables.values() for part in table.parts for column in part.header if column]
+            raise unknown("column to --ignore called", name, dict.fromkeys(columns))
     if schema.as_of and not tables["events"].spelling("timestamp"):
         raise InputError(f"--as-of needs timestamps. {tables['events'].no_column('timestamp')}")
     for key, column in schema.map.items():
@@ -127,11 +134,17 @@ def _attribute_columns(items: Table, labels: list[str], shared: bool) -> dict[st
             raise InputError(advice)
         logger.info(f"{advice} Only the titles are read.")
     else:
-        for name in others:
+        for name in items.default_columns("attributes", "--attribute"):
             if find_column(labels, [name]):
                 logger.warning(f"{name!r} is a label, so it is no attribute. If it describes the items, rename it.")
             else:
                 attributes[name] = None
+    pair = [find_column(list(attributes), names) for names in (["property", "key", "attribute", "name"], ["value"])]
+    if all(pair):
+        logger.warning(
+            f"The items' columns {pair[0]!r} and {pair[1]!r} look like one property on each row, and would be read "
+            f"as two unrelated attributes. {see_recipe('Properties in rows')}"
+        )
     return {name: attributes[name] for name in sorted(attributes, key=name_key)}  # the order of columns leaves no trace
 
 

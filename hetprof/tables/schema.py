@@ -15,6 +15,9 @@ from hetprof.tables.columns import OPTIONAL, STANDARD
 Kind = Literal["category", "number"]
 UNIX_FORMATS = {"unix": 1_000_000, "unix-ms": 1_000}
 """Time formats that count from 1970, with the microseconds in their unit."""
+ELAPSED_FORMATS = {"days": 86_400_000_000, "hours": 3_600_000_000, "seconds": 1_000_000}
+"""Likewise, those that count from no particular date."""
+COUNTED_TIMES = (*UNIX_FORMATS, *ELAPSED_FORMATS, "excel")
 _OPTION_FOR = {"events": "--event-feature", "users": "--user-feature", "items": "--attribute"}
 _SECONDS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hours?": 3600, "d|days?": 86400}
 
@@ -36,15 +39,19 @@ class Schema(BaseModel):
     """Later events are left out. A date includes its whole day."""
     missing: list[str] = []
     """Values that mean "no label"."""
+    keep: list[str] = []
+    """Values such as NA, unknown or NULL that are a label or an id after all."""
+    ignore: list[str] = []
+    """Columns that are not read, in any table."""
     timezone: str | None = None
     source_timezone: str | None = None
     session_gap: str = "30m"
     time_format: str | None = None
-    """strptime codes, "unix" or "unix-ms"."""
+    """strptime codes, or one of `COUNTED_TIMES`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for columns in which "1,234" could be read either way."""
-    encoding: str = "utf-8"
-    """Of CSV and TSV files."""
+    encoding: str | None = None
+    """Of the text files that are not UTF-8."""
 
     columns: dict[str, dict[str, str]] = {}
     """Table -> standard name -> the column that was read as it."""
@@ -57,6 +64,12 @@ class Schema(BaseModel):
     """The tables that were read from rows of events."""
     date_order: str | None = None
     """Such as "mdy": how the first reading's dates were written, which settles a later ambiguous file."""
+    guest_ids: list[str] = []
+    """User ids that stand for many people."""
+    placeholders: dict[str, list[float]] = {}
+    """For user features, numbers such as 999 that stand for none."""
+    composes_ids: bool = True
+    """Whether Unicode's forms of one text are one id."""
     has_instants: bool = False
     """Whether the first reading's times had zones."""
     id_type: str | None = None
@@ -89,13 +102,13 @@ class Schema(BaseModel):
         for name in filter(None, (self.timezone, self.source_timezone)):
             time_zone(name)
         _ = self.gap, self.last_moment
-        if self.time_format and self.time_format not in UNIX_FORMATS and not re.search("%[Yy]", self.time_format):
+        if self.time_format and self.time_format not in COUNTED_TIMES and not re.search("%[Yy]", self.time_format):
             raise InputError(
                 f"--time-format {self.time_format!r} has no year. Give strptime codes such as '%d/%m/%Y %H:%M', "
-                "or 'unix' or 'unix-ms'."
+                f"or one of {', '.join(COUNTED_TIMES)}."
             )
         try:
-            io.TextIOWrapper(io.BytesIO(), self.encoding)
+            io.TextIOWrapper(io.BytesIO(), self.encoding or "utf-8")
         except LookupError:
             raise InputError(f"--encoding {self.encoding!r} is unknown. Try cp1252, gb18030 or utf-16.") from None
 
@@ -156,7 +169,7 @@ class Schema(BaseModel):
             order = f"; dates are {'/'.join(self.date_order)}" if self.date_order else ""
             lines["times"] = f"those without a zone are {plain}; instants go to {target}{order}"
         if self.missing:
-            lines["no label"] = ", ".join(map(repr, self.missing))
+            lines["no label"] = ", ".join(map(shlex.quote, self.missing))
         return "\n".join(f"{topic:<10} {text}" for topic, text in lines.items())
 
 

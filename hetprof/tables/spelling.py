@@ -6,8 +6,8 @@ from typing import Any
 from hetprof.options import check_keys, validated
 from hetprof.tables.schema import Schema
 
-SPELLING = ("map", "labels", "missing", "time_format", "encoding", "decimal", "as_of")
-_LISTS = ("labels", "attributes", "missing", "event_features", "user_features")
+SPELLING = ("map", "labels", "missing", "keep", "ignore", "time_format", "encoding", "decimal", "as_of")
+_LISTS = ("labels", "attributes", "missing", "keep", "ignore", "event_features", "user_features")
 
 
 def later_schema(first: Schema, spelling: Mapping[str, Any]) -> Schema:
@@ -16,7 +16,7 @@ def later_schema(first: Schema, spelling: Mapping[str, Any]) -> Schema:
     if not given:
         return first.model_copy(update={"as_of": None})
     schema = validated(Schema, first.model_dump() | {"as_of": None} | given)
-    schema = schema.model_copy(update={"map": first.map | schema.map})
+    schema = schema.model_copy(update={"map": first.map | schema.map, "keep": sorted({*first.keep, *schema.keep})})
     schema.check()
     return schema
 

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import pyarrow as pa
 
 from hetprof.errors import InputError
+from hetprof.tables.nested import with_nested_fields
 from hetprof.tables.part import Part, Reading
 
 
@@ -41,6 +42,7 @@ def open_stream(source: ArrowStream | Cursor, reading: Reading) -> Part:
     name = f"the {reading.table} {type(source).__name__}"
     reader = batches_of(source)
     header = [column.strip() for column in reader.schema.names]
+    types = reader.schema.types
     if not is_single_use(source):
         reader.close()  # DuckDB has one open result for each connection
 
@@ -51,7 +53,7 @@ def open_stream(source: ArrowStream | Cursor, reading: Reading) -> Part:
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"Reading {name} failed: {error}") from None
 
-    return Part(name, id(source), header, load, has_types=True)
+    return with_nested_fields(Part(name, id(source), header, load, has_types=True), types)
 
 
 def _columns(batches: Iterable[pa.RecordBatch], schema: pa.Schema, positions: list[int]) -> list[pa.ChunkedArray]:

@@ -1,24 +1,43 @@
 """One of the five tables: its parts, which of their columns are which, and those columns' cells."""
 
+import shlex
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from difflib import get_close_matches
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from hetprof.errors import InputError
+from hetprof.errors import InputError, see_recipe
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key, spellings
 from hetprof.tables.given_types import type_name
+from hetprof.tables.ids import as_ids, check_not_cut_short
+from hetprof.tables.nested import exploded
 from hetprof.tables.numbers import as_codes, as_numbers
 from hetprof.tables.part import Part, Reading
 from hetprof.tables.rejections import Rejections
 from hetprof.tables.schema import Schema
 from hetprof.tables.sources import Source, open_parts
-from hetprof.tables.values import TEXT, Coded, as_ids, as_text, concatenate, flattened, is_placeholder, mask
+from hetprof.tables.values import (
+    NULL_MARKERS,
+    TEXT,
+    Coded,
+    as_text,
+    concatenate,
+    flattened,
+    is_list,
+    is_placeholder,
+    mask,
+    without,
+)
 
+T = TypeVar("T")
 MAX_ROWS = 2**31 - 1
 """Nodes and edges are numbered in 32 bits."""
+Parser = Callable[[pa.Array, str], np.ndarray]
+"""From distinct cells, and words for where they are, to numbers."""
 
 
 class Table:
@@ -31,7 +50,11 @@ class Table:
     @staticmethod
     def open(name: str, source: Source, schema: Schema, rejections: Rejections) -> "Table":
         """Read the headers, and check that each has the required columns."""
-        table = Table(name, open_parts(source, Reading(name, schema, rejections)), schema, rejections)
+        parts = [_ignoring(part, schema.ignore) for part in open_parts(source, Reading(name, schema, rejections))]
+        table = Table(name, parts, schema, rejections)
+        for part in parts:
+            if part.encoding != "utf_8":
+                logger.info(f"{part.name} is read as {part.encoding}. If its letters look wrong, give --encoding.")
         for part in table.parts:
             for column in REQUIRED[name]:
                 if table._find(part, column) is None:
@@ -39,8 +62,15 @@ class Table:
         return table
 
     def _find(self, part: Part, column: str) -> str | None:
-        standard = column in STANDARD[self.name]
-        return find_column(part.header, spellings(self.name, column, self.schema.map) if standard else [column])
+        if column not in STANDARD[self.name]:
+            return find_column(part.header, [column])
+        *mapped, _ = spellings(self.name, column, self.schema.map)
+        if found := find_column(part.header, mapped):
+            return found
+        # A column that is mapped to one role does not take its default one too.
+        others = [name for other in STANDARD[self.name] for name in spellings(self.name, other, self.schema.map)[:-1]]
+        is_taken = column not in REQUIRED[self.name] and others and find_column(others, [column])
+        return None if is_taken else find_column(part.header, [column])
 
     def spelling(self, column: str) -> str | None:
         """What the header calls this column, if it is there."""
@@ -58,6 +88,19 @@ class Table:
                 others.setdefault(name_key(name), name)
         return list(others.values())
 
+    def default_columns(self, role: str, option: str) -> list[str]:
+        """The other columns, but for nested fields, which are read only if `option` names them."""
+        nested = [name for name in self.other_columns() if any(name in part.on_request for part in self.parts)]
+        if nested:
+            logger.warning(
+                f"Nested fields are no {role} unless they are named, as in {option} {shlex.quote(nested[0])}. "
+                f"These are skipped: {', '.join(nested)[:300]}."
+            )
+        repeated = [name for name in self.other_columns() if any(part.header.count(name) > 1 for part in self.parts)]
+        for name in repeated:
+            logger.warning(f"There are two columns called {name!r} in the {self.name}, and both are skipped.")
+        return [name for name in self.other_columns() if name not in (*nested, *repeated)]
+
     def holds_events(self) -> bool:
         """Whether a row names both a user and an item, as in one flat export."""
         ids = [spellings("events", column, self.schema.map) for column in REQUIRED["events"]]
@@ -68,11 +111,14 @@ class Table:
         wanted = spellings(self.name, column, self.schema.map)[0]
         taken = [self._find(part, other) for other in STANDARD[self.name]]
         free = {name_key(name): name for name in part.header if name and name not in taken}
-        near = [free[key] for key in get_close_matches(name_key(wanted), free, 1, cutoff=0.5)]
+        inside = [name for name in part.header if name.startswith(f"{wanted}.") and name.endswith("id")]
+        near = inside[:1] or [free[key] for key in get_close_matches(name_key(wanted), free, 1, cutoff=0.5)]
         message = f"There is no column {wanted!r} in {part.name}." + "".join(f" Did you mean {n!r}?" for n in near)
         if column in STANDARD[self.name]:
             key = f"{self.name}.{column}" if column in self.schema.map and column in REQUIRED[self.name] else column
-            message += f" Name it with --map {key}={near[0] if near else 'COLUMN'}."
+            message += f" Name it with --map {shlex.quote(key + '=' + (near[0] if near else 'COLUMN'))}."
+        if any(self._find(other, column) for other in self.parts):
+            message += f" Files of one table are stacked, and not joined. {see_recipe('Orders and their lines')}"
         return InputError(f"{message} The columns are: {', '.join(filter(None, part.header))[:500]}.")
 
     def drop_copies(self, known: Iterable[str] = ()) -> list[str]:
@@ -104,18 +150,37 @@ class Table:
                 if part.header.count(name) > 1:
                     raise InputError(f"There are two columns called {name!r} in {part.name}. Rename or remove one.")
             loaded = dict(zip(names, part.load([part.header.index(name) for name in names]), strict=True))
+            if (items := found.get("item_id")) and is_list(loaded[items].type):
+                loaded = exploded(loaded, items)
             for column, spelling in found.items():
                 if spelling is None:
                     logger.warning(f"There is no column {column!r} in {part.name}, so it is taken to be empty.")
                 cells = loaded[spelling] if spelling else pa.chunked_array([pa.nulls(len(loaded[names[0]]), TEXT)])
                 try:
-                    self._cells[column].append(flattened(cells))
+                    self._cells[column].append(cells if _is_elapsed_time(column, cells) else flattened(cells))
                 except pa.ArrowException:
-                    raise InputError(f"The cells in {self._where(column, part)} are not text or numbers.") from None
+                    raise InputError(
+                        f"The cells in {self._where(column, part)} are not text or numbers. {see_recipe('GA4')}"
+                    ) from None
         if len(self) > MAX_ROWS:
             raise InputError(f"The {self.name} table has {len(self):,} rows; the limit is {MAX_ROWS:,}.")
         if not len(self) and not may_be_empty:
             raise InputError(f"There are no rows in {self.parts[0].name}.")
+
+    def each_readable(self, columns: Iterable[str], read: Callable[[str], T], named: bool) -> dict[str, T]:
+        """A column that nobody named is skipped if it cannot be read, as long as there is another."""
+        results: dict[str, T] = {}
+        faults: dict[str, InputError] = {}
+        for column in columns:
+            try:
+                results[column] = read(column)
+            except InputError as error:
+                faults[column] = error
+        for column, fault in faults.items():
+            if named or (self.name == "users" and not results):
+                raise fault
+            logger.warning(f"The column {column!r} of the {self.name} is skipped. {fault}")
+        return results
 
     def release(self) -> None:
         """Give the memory of the cells back: Arrow would keep it, while NumPy and DuckDB asked for more."""
@@ -145,21 +210,32 @@ class Table:
         return concatenate([Coded(clean(part.values, where), part.codes) for part, where in parts])
 
     def ids(self, column: str) -> Coded:
-        return self.coded(column, as_ids)
+        def clean(values: pa.Array, where: str) -> pa.Array:
+            ids = as_ids(values, where, self.schema.keep, self.schema.composes_ids)
+            if column == "session_id":
+                return ids if "-1" in self.schema.keep else without(ids, ["-1"])
+            check_not_cut_short(ids, where)
+            return ids
 
-    def codes(self, column: str) -> Coded:
-        """For labels and categories."""
-        return self.coded(column, lambda values, where: as_codes(values, self.schema.decimal, where))
+        return self.coded(column, clean)
+
+    def codes(self, column: str, with_markers: bool = False) -> Coded:
+        """For labels and categories. Unless `with_markers`, NULL and its like are empty."""
+        empty = [] if with_markers else [marker for marker in NULL_MARKERS if marker not in self.schema.keep]
+        return self.coded(column, lambda values, where: without(as_codes(values, self.schema.decimal, where), empty))
 
     def text(self, column: str) -> pa.ChunkedArray:
-        return pa.chunked_array([as_text(chunk) for cells in self._cells[column] for chunk in cells.chunks], TEXT)
+        chunks = [as_text(chunk) for cells in self._cells[column] for chunk in cells.chunks]
+        return pa.chunked_array([without(chunk, NULL_MARKERS) for chunk in chunks], TEXT)
 
-    def numbers(self, column: str) -> tuple[np.ndarray, np.ndarray]:
+    def numbers(self, column: str, parse: Parser | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, NaN where there is none, and which cells hold something else."""
+        parse = parse or (lambda values, where: as_numbers(values, self.schema.decimal, where))
         numbers, unreadable = [], []
         for cells, where in self.stored(column):
             part = Coded.of(cells)
-            values, text = as_numbers(part.values, self.schema.decimal, where), as_text(part.values)
+            values = parse(part.values, where)
+            text = as_text(part.values)
             numbers.append(part.spread(values, np.nan))
             unreadable.append(part.spread(np.isnan(values) & mask(text.is_valid()) & ~is_placeholder(text), False))
         return np.concatenate(numbers), np.concatenate(unreadable)
@@ -195,3 +271,16 @@ class Table:
                 return ", ".join(f"{column}={(cell or '')[:40]!r}" for column, cell in cells.items())
             row -= len(first)
         raise IndexError(row)
+
+
+def _ignoring(part: Part, names: list[str]) -> Part:
+    """A column without a name is never read. Ignoring a field ignores those inside it."""
+    keys = [name_key(name) for name in names]
+    ignored = [own for own in part.header if any(f"{name_key(own)}.".startswith(f"{key}.") for key in keys)]
+    if not ignored:
+        return part
+    return replace(part, header=["" if name in ignored else name for name in part.header], ignored=tuple(ignored))
+
+
+def _is_elapsed_time(column: str, cells: pa.ChunkedArray) -> bool:
+    return column == "timestamp" and pa.types.is_duration(cells.type)

@@ -13,7 +13,7 @@ from hetprof.tables.clocks import NO_TIME, NO_ZONE, ZONE, Times, offsets_in_zone
 from hetprof.tables.schema import time_zone
 from hetprof.tables.values import Coded
 
-_HOURS_AHEAD = {
+HOURS_AHEAD = {
     **dict.fromkeys(["Z", "UT", "UTC", "GMT", "WET"], 0),
     **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10},
     **{"WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9},
@@ -74,8 +74,8 @@ def _named_offsets(names: pa.Array, clock: np.ndarray, source_timezone: str | No
     offsets = np.full(len(clock), NO_ZONE, np.int32)
     for code, name in enumerate(coded.values.to_pylist()):
         rows = (coded.codes == code) & (clock != NO_TIME)
-        if name.upper() in _HOURS_AHEAD:
-            offsets[rows] = 3600 * _HOURS_AHEAD[name.upper()]
+        if name.upper() in HOURS_AHEAD:
+            offsets[rows] = 3600 * HOURS_AHEAD[name.upper()]
         elif re.fullmatch(ZONE, name, re.IGNORECASE):
             offsets[rows] = written_offsets(pa.array([name]))[0]
         elif rows.any():

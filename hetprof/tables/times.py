@@ -7,16 +7,29 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetprof.errors import InputError
-from hetprof.tables.clocks import NO_TIME, NO_ZONE, SECOND, Times, offsets_in_zone
+from hetprof.errors import InputError, see_recipe
+from hetprof.tables.clocks import (
+    DAY,
+    NO_TIME,
+    NO_ZONE,
+    SECOND,
+    START_OF_ELAPSED,
+    ZONE,
+    Times,
+    is_placeholder_date,
+    offsets_in_zone,
+    written_offsets,
+)
 from hetprof.tables.dates import AmbiguousDates, order_of, parse_as_told, parse_numbers, parse_text
 from hetprof.tables.numbers import as_numbers, is_numeric, looks_numeric
-from hetprof.tables.schema import Schema, time_zone
+from hetprof.tables.schema import UNIX_FORMATS, Schema, time_zone
 from hetprof.tables.table import Table
 from hetprof.tables.values import Coded, as_text, is_placeholder, mask
 
-EARLIEST, LATEST = np.array(["1800", "2200"], "datetime64[us]").view(np.int64)
-"""Dates beyond these, such as 0001-01-01 and 9999-12-31, stand in for a missing one."""
+_ADVICE = (
+    "Give its format with --time-format: strptime codes such as '%d/%m/%Y %H:%M'; unix or unix-ms; or for a count from "
+    f"any start, such as day numbers, --time-format days, hours or seconds. {see_recipe('Date and time in two columns')}"
+)
 
 
 def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None]:
@@ -34,24 +47,25 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     parts = [parsed.get(index) or _parse(cells, schema, order, where) for index, (cells, where) in enumerate(stored)]
     clock = np.concatenate([times.clock for times, _ in parts])
     unreadable = np.concatenate([unreadable for _, unreadable in parts])
-    unreadable |= (clock != NO_TIME) & ((clock < EARLIEST) | (clock >= LATEST))
-    clock[unreadable] = NO_TIME
-    events.reject(
-        unreadable,
-        "kept without a time, since the timestamp cannot be read",
-        "Give its format with --time-format, as strptime codes such as '%d/%m/%Y %H:%M', or 'unix' or 'unix-ms'.",
-    )
+    events.reject(unreadable, "kept without a time, since the timestamp cannot be read", _ADVICE)
+    stands_in = is_placeholder_date(clock)
+    if schema.time_format in UNIX_FORMATS and 2 * np.sum(np.abs(clock[clock != NO_TIME]) < 365 * DAY) > len(clock):
+        stands_in[:] = False  # they count from a start of their own
     events.reject((clock == NO_TIME) & ~unreadable, "kept without a time, since the timestamp is empty")
+    events.reject(stands_in, "kept without a time, since the timestamp is a placeholder such as 1970-01-01", _ADVICE)
+    clock[stands_in] = NO_TIME
 
-    if schema.source_timezone is None and all(times.offset is None for times, _ in parts):
+    has_offsets = "utc_offset" in events
+    source_timezone = schema.source_timezone or ("UTC" if has_offsets else None)
+    if source_timezone is None and all(times.offset is None for times, _ in parts):
         return clock, None, order
     offset = np.concatenate(
         [np.full(len(times.clock), NO_ZONE, np.int32) if times.offset is None else times.offset for times, _ in parts]
     )
     timed = clock != NO_TIME
     plain = timed & (offset == NO_ZONE)
-    if schema.source_timezone:
-        offset[plain] = offsets_in_zone(clock[plain], time_zone(schema.source_timezone))
+    if source_timezone:
+        offset[plain] = offsets_in_zone(clock[plain], time_zone(source_timezone))
     elif (plain == timed).all():
         return clock, None, order
     elif plain.any():
@@ -60,7 +74,25 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
             f"{pd.Timestamp(clock[plain][0], unit='us')}. Name the zone of those with --source-timezone."
         )
     offset[~timed] = 0
-    return clock - offset.astype(np.int64) * SECOND, offset, order
+    instants = clock - offset.astype(np.int64) * SECOND
+    if has_offsets:
+        given, unusable = events.numbers("utc_offset", _offset_seconds)
+        advice = "Give it in minutes east of UTC, or as +05:30."
+        events.reject(unusable, "kept on the clock of their timestamp, since the utc_offset cannot be read", advice)
+        offset = np.where(timed & ~np.isnan(given), given, offset).astype(np.int32)
+    return instants, offset, order
+
+
+def _offset_seconds(values: pa.Array, where: str) -> np.ndarray:
+    """From +05:30, or from a number of hours, minutes or seconds: no zone is over 14 hours away."""
+    text = as_text(values)
+    is_clock = mask(pc.match_substring_regex(text, rf"^(?:{ZONE})$")) & mask(
+        pc.match_substring_regex(text, "[:A-Z]|^[+-]0\\d\\d\\d$")
+    )
+    numbers = as_numbers(pc.if_else(is_clock, None, text), ".", where)
+    seconds = np.select([np.abs(numbers) <= 14, np.abs(numbers) <= 14 * 60], [numbers * 3600, numbers * 60], numbers)
+    seconds[is_clock] = written_offsets(text.filter(is_clock))
+    return np.where((np.abs(seconds) <= 14 * 3600) & (seconds % 900 == 0), seconds, np.nan)
 
 
 def local_times(utc: np.ndarray, offset: np.ndarray, zones: Coded) -> np.ndarray:
@@ -75,6 +107,9 @@ def local_times(utc: np.ndarray, offset: np.ndarray, zones: Coded) -> np.ndarray
 
 def _parse(cells: pa.ChunkedArray, schema: Schema, date_order: str | None, where: str) -> tuple[Times, np.ndarray]:
     """One part's times, and which cells hold something that is not one."""
+    if pa.types.is_duration(cells.type):
+        micros = cells.cast(pa.duration("us"), safe=False).cast(pa.int64())
+        cells = pc.add(micros, START_OF_ELAPSED).cast(pa.timestamp("us"))
     if schema.time_format is None and cells.type in (pa.string(), pa.large_string()):
         with suppress(pa.ArrowInvalid):  # the usual ISO spellings need no search for a format
             in_utc = pc.all(pc.ends_with(cells, "Z")).as_py()

@@ -3,19 +3,21 @@
 import string
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hetprof.errors import InputError
-from hetprof.messages import logger
-
 TEXT = pa.large_string()
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?"]
 """How programs and people write an empty cell. They mean that among numbers and times, but not among names."""
-_PLAIN = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits + "."} | {0xA0: " "}
+NULL_MARKERS = ["NULL", "null", "Null", "(null)", "\\N", "NaN", "nan", "NAN", "<NA>", "NaT", "#N/A"]
+"""Those that mean it among names too."""
+_PLAIN = {ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits + "."}
+_PLAIN |= {0xA0: " ", 0x200B: "", 0x200E: "", 0x200F: "", 0xFEFF: ""}
 
 
 @dataclass(frozen=True)
@@ -105,20 +107,53 @@ def is_placeholder(text: pa.Array) -> np.ndarray:
     return mask(pc.is_in(pc.utf8_lower(text), pa.array(PLACEHOLDERS, TEXT)))
 
 
+def without(text: pa.Array, values: Sequence[str]) -> pa.Array:
+    """Empty in the place of these."""
+    found = pc.is_in(text, pa.array(values, text.type))
+    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
+
+
 def flattened(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Cells of a plain type: categoricals decoded, durations in seconds, and lists joined by "|"."""
     kind = cells.type
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_dictionary(kind):
-        return flattened(cells.cast(kind.value_type))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return pc.binary_join(cells.cast(pa.large_list(TEXT)), pa.scalar("|", TEXT))
-    if kind in (pa.null(), pa.string_view(), pa.binary(), pa.large_binary()) or pa.types.is_nested(kind):
+        parts = [flattened(as_chunks(chunk.dictionary)).take(chunk.indices) for chunk in cells.chunks]
+        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type if parts else TEXT)
+    if is_list(kind):
+        elements = flattened(pc.list_flatten(cells)).combine_chunks()
+        offsets = np.append(0, np.cumsum(pc.list_value_length(cells).fill_null(0).to_numpy(), dtype=np.int64))
+        known = np.append(0, np.cumsum(mask(elements.is_valid())))
+        lists = pa.LargeListArray.from_arrays(known[offsets], as_text(elements.drop_null()).fill_null(""))
+        return as_chunks(pc.binary_join(lists, pa.scalar("|", TEXT)))
+    if kind in (pa.binary(), pa.large_binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(kind):
+        return _from_bytes(cells)
+    if kind in (pa.null(), pa.string_view()) or pa.types.is_nested(kind):
         return cells.cast(TEXT)
-    if isinstance(kind, pa.BaseExtensionType):  # UUIDs, for one
-        return pa.chunked_array([[None if cell is None else str(cell) for cell in cells.to_pylist()]], TEXT)
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name.startswith("pandas."):  # intervals and periods
+            return as_chunks(
+                pa.array(cells.to_pandas().astype(object).map(str, na_action="ignore"), TEXT, from_pandas=True)
+            )
+        return flattened(pa.chunked_array([chunk.storage for chunk in cells.chunks], kind.storage_type))
     return cells
+
+
+def _from_bytes(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Text if it is that; else UUIDs, or hexadecimal."""
+    is_uuid = cells.type == pa.binary(16)
+    cells = cells.cast(pa.large_binary())
+    if not is_uuid:
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(TEXT)
+    coded = Coded.of(cells)
+    names = [str(UUID(bytes=own)) if len(own) == 16 else own.hex() for own in coded.values.to_pylist()]
+    return as_chunks(take(pa.array(names, TEXT), coded.codes))
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -138,31 +173,14 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def composed(text: pa.Array) -> pa.Array:
-    """With one spelling for accented letters, full-width letters and digits, and no-break spaces."""
-    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+    """With one spelling for accented letters, full-width letters and digits and no-break spaces, and no unseen marks."""
+    is_other = ~mask(pc.string_is_ascii(text)) & mask(text.is_valid())
+    if not is_other.any():
         return text
-    return pa.array([cell and unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in text.to_pylist()], TEXT)
+    changed = [unicodedata.normalize("NFC", cell.translate(_PLAIN)) for cell in text.filter(is_other).to_pylist()]
+    return pc.replace_with_mask(text.cast(TEXT), pa.array(is_other), pa.array(changed, TEXT))
 
 
 def lower_case(text: str) -> str:
     """Letter by letter. Python's own would give a final Σ another form, and split the dot off İ."""
     return text.replace("Σ", "σ").replace("İ", "i").lower()
-
-
-def as_ids(cells: pa.Array, where: str) -> pa.Array:
-    text = as_text(cells)
-    if pa.types.is_floating(cells.type):
-        numbers = np.asarray(cells)
-        if (np.abs(numbers) > 2.0 ** (np.finfo(numbers.dtype).nmant + 1)).any():
-            raise InputError(
-                f"The ids in {where} are floating-point numbers, too long to have kept their last digits. "
-                "Read them from their source as text or integers."
-            )
-    elif pc.all(pc.ends_with(text, ".0")).as_py() and pc.all(pc.match_substring_regex(text, r"^-?\d+\.0$")).as_py():
-        return pc.utf8_slice_codeunits(text, 0, -2)  # a float column that was saved as text
-    for shortened in text.filter(pc.match_substring_regex(text, r"^\d[.,]\d+E\+\d\d$"))[:1].to_pylist():
-        logger.warning(f"The id {shortened!r} in {where} looks rounded by a spreadsheet, which merges distinct ids.")
-    broken = text.filter(pc.match_substring(text, "\n"))
-    if len(broken):
-        raise InputError(f"An id in {where} runs over several lines: {broken[0].as_py()[:80]!r}. Check its quotes.")
-    return text

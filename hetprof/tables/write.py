@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from hetprof.errors import InputError
 from hetprof.files import PathLike, as_path, replacing
 from hetprof.tables.formulas import escape
-from hetprof.tables.sources import extension
+from hetprof.tables.locating import extension
 from hetprof.tables.values import TEXT, as_text
 
 MAX_SHEET_ROWS = 1_048_576

@@ -3,6 +3,7 @@
 A hash of the seed and the user's id or group decides, so row order and the labels of others cannot.
 """
 
+import shlex
 from collections.abc import Iterable
 from dataclasses import dataclass
 from hashlib import blake2b
@@ -52,7 +53,7 @@ def read_roles(column: pd.Series) -> pd.Series:
     for user, cell in column[column.notna() & roles.isna()].head(1).items():
         raise InputError(
             f"--split {column.name} must hold train, validation or test, and user {user!r} has {cell!r}. "
-            f"To keep the users of one value together, use --group {column.name}."
+            f"To keep the users of one value together, use --group {shlex.quote(column.name)}."
         )
     return roles
 

@@ -13,6 +13,7 @@ from scipy.linalg import block_diag
 from scipy.special import log_softmax
 
 from hetprof.errors import InputError, unknown
+from hetprof.tables.label_values import label_key
 from hetprof.training.bands import are_ranges, natural_order
 
 MAX_NUMERIC_CLASSES = 20
@@ -56,7 +57,7 @@ class Target:
             if len(text):
                 raise InputError(
                     f"Target {name!r} is numeric, but user {text.index[0]!r} has {text.iloc[0]!r}. If that means no "
-                    f"label, give it to --missing; if the values are classes, say --target {name}:classes."
+                    f"label, give it to --missing; if the values are classes, say --target {shlex.quote(name + ':classes')}."
                 )
             if not numbers.std():
                 raise InputError(f"Target {name!r} is {labels.iloc[0]} for every user, so there is nothing to learn.")
@@ -71,7 +72,7 @@ class Target:
         spellings = labels.value_counts().sort_index().sort_values(ascending=False, kind="stable")
         groups = pd.DataFrame({"name": spellings.index, "n": spellings.to_numpy()}).groupby(_fold(spellings.index))
         counts = groups.agg({"name": "first", "n": "sum"}).set_index("name").n
-        counts = counts.sort_index(key=None if len(text) else lambda names: names.astype(float))
+        counts = counts.sort_index(key=None if len(text) else lambda names: pd.Index(_as_numbers(names.to_series())))
         if len(counts) == 1:
             raise InputError(f"Target {name!r} has one class, {counts.index[0]!r}, so there is nothing to learn.")
         if len(counts) > MAX_CLASSES:
@@ -88,8 +89,10 @@ class Target:
         """Class numbers or standardised values; NaN for no label, or for one that this target cannot hold."""
         if not self.classes:
             return (_as_numbers(labels) - self.mean) / self.scale
-        numbers = _fold(pd.Index(self.classes)).get_indexer(_fold(pd.Index(labels.astype("string").fillna(""))))
-        return np.where(numbers < 0, np.nan, numbers)
+        by_key = {label_key(name): number for number, name in enumerate(self.classes)}
+        by_name = {name: number for number, name in enumerate(self.classes)}
+        codes, names = pd.factorize(labels.astype("string"))
+        return np.array([*(by_name.get(name, by_key.get(label_key(name), np.nan)) for name in names), np.nan])[codes]
 
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Class numbers as integers, or values in the labels' units."""
@@ -172,6 +175,18 @@ class Labels:
         return self[self.held_out]
 
 
+def learnable(labels: pd.DataFrame) -> dict[str, InputError | None]:
+    """For each column, why it cannot be a target, as a column of names or of one value cannot."""
+    reasons: dict[str, InputError | None] = {}
+    for name, column in labels.items():
+        try:
+            Target.infer(name, None, column)
+            reasons[name] = None
+        except InputError as error:
+            reasons[name] = error
+    return reasons
+
+
 def choose(chosen: Sequence[str] | None, columns: Sequence[str]) -> dict[str, str | None]:
     """The label columns to learn, each with the kind that the user asked for."""
     if not len(columns):
@@ -201,11 +216,11 @@ def _in_order(name: str, classes: list[str], given: str) -> list[str]:
             f"The names of {name!r}'s classes do not show their order. List them from lowest to highest, "
             f"as in --target {shlex.quote(f'{name}:ordered=' + ','.join(classes))}."
         )
-    ranks = [part.strip().casefold() for part in given.split(",")]
+    ranks = [label_key(part) for part in given.split(",")]
     for own in classes:
-        if own.casefold() not in ranks:
+        if label_key(own) not in ranks:
             raise InputError(f"--target {name}:ordered={given} leaves out the class {own!r}.")
-    return sorted(classes, key=lambda own: ranks.index(own.casefold()))
+    return sorted(classes, key=lambda own: ranks.index(label_key(own)))
 
 
 def _rounded_inwards(smallest: float, largest: float) -> list[float]:
@@ -219,9 +234,11 @@ def _rounded_inwards(smallest: float, largest: float) -> list[float]:
 
 
 def _as_numbers(labels: pd.Series) -> np.ndarray:
-    numbers = pd.to_numeric(labels, errors="coerce").to_numpy(float, na_value=np.nan)
+    plain = labels.astype("string").str.replace(r"^(-?\d+)[.,]?(\d*)\s*%$", r"\1.\2e-2", regex=True)
+    numbers = pd.to_numeric(plain, errors="coerce").to_numpy(float, na_value=np.nan)
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
 def _fold(names: pd.Index) -> pd.Index:
-    return pd.Index([name.casefold() for name in names], dtype=object)
+    codes, distinct = pd.factorize(names)
+    return pd.Index([label_key(name) for name in distinct], dtype=object)[codes]

@@ -58,7 +58,6 @@ def test_the_schema_is_replayed_for_a_file_spelt_otherwise(cli):
     cli("predict", "--out", "expected.csv")
     later = tables["events"].assign(timestamp=lambda e: e.timestamp.dt.strftime("%d.%m.%Y %H:%M"), note="é")
     later.to_csv("later.csv", index=False, encoding="cp1252")
-    assert "--encoding" in cli("predict", "--events", "later.csv", status=2).err
     cli("predict", "--events", "later.csv", "--encoding", "cp1252")
     pd.testing.assert_frame_equal(pd.read_csv("predictions.csv"), pd.read_csv("expected.csv"), atol=1e-5)
 
@@ -67,7 +66,6 @@ def test_the_options_that_messages_name_work_for_later_files(prepared):
     labels = rich_tables()["users"].assign(kind=["café", "thé", "?", "thé"] * 20).rename(columns={"user_id": "client"})
     labels.to_csv("crm.csv", index=False, encoding="cp1252")
     fit = ["fit", "--model", "linear", "--users", "crm.csv", "--label", "kind", "--missing", "?"]
-    assert "--encoding" in prepared(*fit, status=2).err
     assert "--map" in prepared(*fit, "--encoding", "cp1252", status=2).err
     prepared(*fit, "--encoding", "cp1252", "--map", "user_id=client")
     Path("new.csv").write_text("visitor,item_id\nzoë,i001\n", encoding="utf-8")

@@ -72,7 +72,7 @@ def test_an_item_that_everyone_has_gives_neighbours_by_hash_without_all_pairs(mo
     first, *others = np.argsort(id_hashes(graph.log.user_ids))[:4].tolist()
     assert lists(graph.neighbours)[first] == others
     assert lists(graph.neighbours)[others[0]] == [first, *others[1:]]
-    assert graph._similarity.matrix.nnz == similarity.MIN_CANDIDATES
+    assert graph.similarity.matrix.nnz == similarity.MIN_CANDIDATES
 
 
 def test_the_neighbour_search_uses_the_threads_that_it_is_allowed(monkeypatch):

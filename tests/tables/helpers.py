@@ -65,7 +65,7 @@ def clean_tables():
     return {
         "events": pd.DataFrame(
             {
-                "user_id": ["007", "007", "NA", "#7", "null"],
+                "user_id": ["007", "007", "NA", "#7", "nil"],
                 "item_id": ["a", "b", "a", "9223372036854775809", "b"],
                 "timestamp": [f"2024-03-{day} 10:{day}:00" for day in (13, 14, 15, 16, 17)],
                 "location_id": ["p", "q", "p", "p", "q"],

@@ -30,7 +30,7 @@ def test_an_id_is_the_same_in_a_column_of_any_type(seven):
 
 
 def test_ids_are_names_in_byte_order():
-    ids = ["007", "1", "1.0", "1.00", "10", "1e3", "7", "NA", "a", "nan", "null", "é", "Ａ"]
+    ids = ["007", "1", "1.0", "1.00", "10", "1e3", "7", "NA", "a", "nil", "é"]
     assert read(pd.DataFrame({"user_id": ids[::-1], "item_id": "a"})).log.user_ids.to_pylist() == ids
     others = [uuid.UUID(int=1), 2**70, 4710199010372.0, "x"]
     log = read(pd.DataFrame({"user_id": others, "item_id": 4710199010372.0})).log
@@ -38,11 +38,11 @@ def test_ids_are_names_in_byte_order():
     assert log.items["item_id"].to_pylist() == ["4710199010372"]
 
 
-def test_ids_that_have_lost_digits_are_not_merged_in_silence(capsys):
+def test_ids_that_have_lost_digits_are_not_merged_in_silence():
     with pytest.raises(InputError, match="floating-point"):
         read(pd.DataFrame({"user_id": [1234567890123456789, None], "item_id": "a"}))
-    read(frame("user_id,item_id u,4.7102E+12"))
-    assert "rounded by a spreadsheet" in capsys.readouterr().err
+    with pytest.raises(InputError, match="rounded by a spreadsheet"):
+        read(frame("user_id,item_id u,4.7102E+12"))
 
 
 def test_event_types_ignore_case_spaces_and_unicode_form():
@@ -84,9 +84,9 @@ def test_labels_are_trimmed_text_with_one_spelling_for_each_number():
     assert read(EVENTS).labels.empty
 
 
-def test_a_placeholder_is_a_class_until_it_is_called_missing(capsys):
-    assert labels(read_labels(frame("user_id,region 1,NA 2,EU"), Schema())) == {"region": {"1": "NA", "2": "EU"}}
-    assert "--missing 'NA'" in capsys.readouterr().err
+def test_a_word_that_may_be_a_label_is_a_class_until_it_is_called_missing(capsys):
+    assert labels(read_labels(frame("user_id,kids 1,? 2,two"), Schema())) == {"kids": {"1": "?", "2": "two"}}
+    assert "--missing '?'" in capsys.readouterr().err
 
 
 def test_repeated_labels_must_agree():
@@ -130,7 +130,7 @@ def test_attributes_are_categories_or_quantities(cells, options, expected):
 @pytest.mark.parametrize("cells", [["1,234", "2"], ["1,5", "2.5"]])
 def test_an_unclear_decimal_mark_is_asked_for(cells):
     with pytest.raises(InputError, match="--decimal"):
-        attribute(cells)
+        read(EVENTS, items=pd.DataFrame({"item_id": ["a", "b"], "price": cells}), attributes=["price"])
 
 
 def test_a_stray_word_among_quantities_is_counted():
