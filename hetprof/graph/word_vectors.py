@@ -10,7 +10,7 @@ from hetprof.storage import State
 
 SHORTEST_NGRAM, LONGEST_NGRAM = 4, 5
 MAX_BUCKETS = 50_000
-TRAINING_WORDS = 2_000_000
+TRAINING_WORDS = 300_000
 """Words read in training, over all epochs. It bounds the time, since only one worker is repeatable."""
 
 

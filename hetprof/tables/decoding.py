@@ -1,6 +1,7 @@
 """A file's bytes as text."""
 
 import gzip
+import math
 import shutil
 import tempfile
 import zlib
@@ -28,7 +29,8 @@ class TextFile:
         """A file that is valid UTF-8 is read as that. For any other, `given` overrides the guess."""
         with _opened(path, "rb") as file:
             sample = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
-        matches = from_bytes(sample, threshold=1, cp_isolation=["utf_8", *([given] if given else USUAL_ENCODINGS)])
+        candidates = ["utf_8", *([given] if given else USUAL_ENCODINGS)]
+        matches = from_bytes(sample, threshold=math.inf, cp_isolation=candidates)  # a table need not read like prose
         fitting = [name for match in matches for name in match.could_be_from_charset]
         return cls(path, "utf_8" if "utf_8" in fitting else given or next(iter(fitting), "utf_8"))
 

@@ -107,7 +107,7 @@ def _apart_where_negative(types: Coded | None, is_negative: np.ndarray) -> Coded
 def _event_types(table: Table, kept: np.ndarray) -> Coded:
     def fold(values: pa.Array, where: str) -> pa.Array:
         names = without(as_codes(values, ".", where), NULL_MARKERS).to_pylist()
-        return pa.array([name and " ".join(lower_case(name).split()) for name in names], TEXT)
+        return pa.array([name and " ".join(lower_case(name).split()).removesuffix(".") for name in names], TEXT)
 
     types = table.coded("event_type", fold).where(kept)
     if (types.codes < 0).any():

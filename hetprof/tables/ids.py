@@ -11,6 +11,7 @@ from hetprof.tables.values import NULL_MARKERS, TEXT, Coded, as_text, composed, 
 
 NO_ID = [*NULL_MARKERS, "None", "undefined", "N/A", "(not set)"]
 GUESTS = ["0", "-1", "anonymous", "anon", "guest", "unknown", "00000000-0000-0000-0000-000000000000"]
+_TOTALS = ("total", "totals", "grand total")
 _GUEST_FACTOR, _FEWEST_OTHERS = 3, 5
 _SPREADSHEET_DIGITS = 15
 
@@ -46,6 +47,16 @@ def check_not_cut_short(ids: pa.Array, where: str) -> None:
     has_all_digits = pc.any(pc.match_substring_regex(long, rf"^\d{{{_SPREADSHEET_DIGITS - 1}}}[1-9]")).as_py()
     if is_cut.all() and zeros >= 8 and has_all_digits:
         raise _rounded(long[0].as_py(), where)
+
+
+def without_total_row(ids: Coded, keep: Collection[str]) -> Coded:
+    """A spreadsheet's last row may hold sums, under the id Total."""
+    if len(ids.codes) < 2 or (last := ids.codes[-1]) < 0:
+        return ids
+    name = ids.values[last].as_py()
+    if name.casefold().rstrip(":") not in _TOTALS or name in keep or (ids.codes[:-1] == last).any():
+        return ids
+    return Coded(ids.values, np.append(ids.codes[:-1], np.int32(-1))).compacted()
 
 
 def guest_ids(users: Coded, keep: Collection[str]) -> list[str]:

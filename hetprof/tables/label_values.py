@@ -21,7 +21,9 @@ def label_key(label: str) -> str:
     return _BOOLEANS.get(key, key)
 
 
-NO_LABEL = {label_key(marker) for marker in [*NULL_MARKERS, "NA", "N/A", "unknown", "-", "1970-01-01", "9999-12-31"]}
+_NO_LABEL = [*NULL_MARKERS, "NA", "N/A", "unknown", "-", "1970-01-01", "9999-12-31"]
+_SPREADSHEET_ERRORS = ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?"]
+NO_LABEL = {label_key(marker) for marker in [*_NO_LABEL, *_SPREADSHEET_ERRORS]}
 
 
 def placeholder_numbers(distinct: np.ndarray) -> list[float]:

@@ -189,7 +189,8 @@ def _in_known_types(events: Events, first: FirstLog, has_types: bool) -> Events:
     if not has_types:  # a model that tells the types apart refuses such events
         commonest = first.event_types[first.commonest_type].removesuffix(NEGATIVE)
         names = [commonest + NEGATIVE if name.endswith(NEGATIVE) else commonest for name in names]
-    numbers = np.array([first.event_types.index(name) if name in first.event_types else -1 for name in names], np.int32)
+    by_name = {name.removesuffix("."): number for number, name in enumerate(first.event_types)}
+    numbers = np.array([by_name.get(name.removesuffix("."), -1) for name in names], np.int32)
     codes = events.type.spread(numbers, -1)
     events = replace(events, type=Coded(known, codes))
     if (codes >= 0).all():

@@ -13,7 +13,7 @@ from hetprof.errors import InputError, see_recipe
 from hetprof.messages import logger
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key, spellings
 from hetprof.tables.given_types import type_name
-from hetprof.tables.ids import as_ids, check_not_cut_short
+from hetprof.tables.ids import as_ids, check_not_cut_short, without_total_row
 from hetprof.tables.nested import exploded
 from hetprof.tables.numbers import as_codes, as_numbers
 from hetprof.tables.part import Part, Reading
@@ -217,7 +217,8 @@ class Table:
             check_not_cut_short(ids, where)
             return ids
 
-        return self.coded(column, clean)
+        ids = self.coded(column, clean)
+        return without_total_row(ids, self.schema.keep) if column == REQUIRED[self.name][0] else ids
 
     def codes(self, column: str, with_markers: bool = False) -> Coded:
         """For labels and categories. Unless `with_markers`, NULL and its like are empty."""

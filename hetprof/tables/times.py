@@ -50,7 +50,7 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     events.reject(unreadable, "kept without a time, since the timestamp cannot be read", _ADVICE)
     stands_in = is_placeholder_date(clock)
     if schema.time_format in UNIX_FORMATS and 2 * np.sum(np.abs(clock[clock != NO_TIME]) < 365 * DAY) > len(clock):
-        stands_in[:] = False  # they count from a start of their own
+        stands_in &= np.abs(clock) > 365 * DAY  # they count from a start of their own
     events.reject((clock == NO_TIME) & ~unreadable, "kept without a time, since the timestamp is empty")
     events.reject(stands_in, "kept without a time, since the timestamp is a placeholder such as 1970-01-01", _ADVICE)
     clock[stands_in] = NO_TIME

@@ -342,3 +342,9 @@ def test_kana_titles_share_their_words():
     )
     shared = (relation.matrix() @ relation.matrix().T).toarray()
     assert shared[0, 1] > 0 == shared[0, 2]
+
+
+def test_a_total_row_and_a_full_stop_after_a_type_change_nothing():
+    events = EVENTS.assign(event_type=["click.", "order", "click", "Order."] * 6)
+    tables = read(events, saved("user_id,spend\nu0,3\nu1,#DIV/0!\nTotal,3\n"))
+    assert (tables.log.checksum(), tables.labels.spend.dropna().to_dict()) == (CLEAN, {"u0": "3"})

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from hetprof import InputError
@@ -91,6 +91,7 @@ def test_a_time_is_read_on_the_clock_that_it_was_written_in(moments, form, quart
 
 
 @quick
+@example(pa.array([0.0, 0.0, 7289654400.0]), "unix", None)
 @given(
     CELLS.map(lambda cells: pa.array(cells, TEXT)) | st.lists(st.floats(), min_size=1, max_size=4).map(pa.array),
     st.sampled_from([None, None, None, "unix", "days", "excel", "%d/%m/%Y %H:%M %Z", "%Y-%m-%d%z"]),
@@ -104,6 +105,8 @@ def test_any_cell_is_a_likely_time_or_none_or_a_clear_error(cells, form, zone):
 
 
 @quick
+@example(["é", "éé", "éé", "éé"], "csv")
+@example(["\n,"], "csv")
 @given(
     st.lists(st.text(st.sampled_from("ab7 ,;|\t\"'=+-@\\é绿\n"), min_size=1, max_size=8), min_size=1, max_size=5),
     st.sampled_from(["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"]),
