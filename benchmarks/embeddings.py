@@ -20,7 +20,7 @@ from benchmarks.measuring import markdown
 from hetprof.messages import quiet
 from hetprof.models.view_matrices import basic_views, fit_views, side_by_side
 from hetprof.prepared import active_labels
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 
 
 def probe(vectors: np.ndarray, labels: pd.Series) -> float:

@@ -20,8 +20,7 @@ from hetprof.profiler import Profiler
 from hetprof.recipe import Recipe
 from hetprof.tables import Source
 from hetprof.threads import use_one_thread_if_forked
-from hetprof.training import distributed
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.metrics import BASELINES, score_table
 from hetprof.training.splits import Cohort
 
@@ -76,7 +75,7 @@ def compare(
 def _train(name: str, recipe: Recipe, experiment: Experiment, learners: Cohort) -> dict[str, Predictor]:
     model = get_model(recipe.model)(recipe.model_settings(), experiment.targets)
     labels = learners.learning(experiment.targets, recipe.seed, model.settings.validation_size)
-    job = Job(recipe.seed, distributed.pick_device(recipe.device))
+    job = Job(recipe.seed, recipe.device)
     with quiet():
         return {name: train(model, experiment.reference, labels, job, recipe.balanced).predictor}
 

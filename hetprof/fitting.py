@@ -2,6 +2,9 @@
 
 import platform
 import zlib
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -13,18 +16,20 @@ from hetprof.errors import InputError
 from hetprof.experiment import FOLDS, Experiment
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import logger
-from hetprof.models import HeldOut, Model, NeuralModel, get_model
-from hetprof.models.cross_validated import CrossValidated
+from hetprof.models import Model, get_model
+from hetprof.models.cross_validated import CrossValidated, fit_once
 from hetprof.models.predictor import Predictor
+from hetprof.models.view_matrices import ViewModel
 from hetprof.origin import Origin
 from hetprof.prepared import Dataset
 from hetprof.recipe import Recipe
 from hetprof.run import Run
 from hetprof.tables.pseudonyms import Pseudonyms
+from hetprof.threads import in_background, one_thread_for_blas
 from hetprof.training import distributed
 from hetprof.training.assessment import VALIDATION, Assessment
 from hetprof.training.checkpoints import Checkpoints
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.metrics import BASELINES, class_table, score_table
 from hetprof.training.settings import Settings
 from hetprof.training.splits import Cohort
@@ -33,6 +38,7 @@ from hetprof.training.targets import Labels, Targets
 _LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "lightgbm", "gensim", "duckdb")
 
 
+@one_thread_for_blas()
 def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
     if data.labels.columns.empty and not (recipe.targets or recipe.group or recipe.split or recipe.test_from):
         return _fit_without_labels(recipe, data, checkpoint_folder)
@@ -46,8 +52,8 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
         f"scoring it by {FOLDS}-fold cross-validation" if experiment.cross_validates else f"testing on {len(testers):,}"
     )
     logger.info(
-        f"Fitting {recipe.model} on {job.device} with {len(learning.users):,} labelled users "
-        f"({learning.held_out.sum():,} of them validate), and {scoring}."
+        f"Fitting {recipe.model} with {len(learning.users):,} labelled users "
+        f"({learning.validates.sum():,} of them validate), and {scoring}."
     )
     is_tested = bool(np.isfinite(targets.encode(testers.labels)).any())
     shows_validation = not is_tested and not experiment.cross_validates
@@ -86,6 +92,8 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
 
 
 def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None) -> Run:
+    from hetprof.models.neural import NeuralModel
+
     if recipe.model == "auto":
         settings = (recipe.settings or {}).get("member_settings", {}).get("hgat")
         recipe = recipe.model_copy(update={"model": "hgat", "settings": settings})
@@ -102,7 +110,7 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
     nobody = Labels(np.zeros(0, int), np.zeros((0, 0)), np.zeros(0, bool), np.zeros(0, int))
     job = _job(recipe, graph, nobody, checkpoint_folder)
     logger.info(
-        f"There are no labels, so {recipe.model} learns embeddings from behaviour alone, on {job.device}. "
+        f"There are no labels, so {recipe.model} learns embeddings from behaviour alone. "
         "To predict, give labels with --users."
     )
     model.fit_without_labels(graph, job)
@@ -133,32 +141,35 @@ class Trained(NamedTuple):
     """Uncalibrated, and from before the model learned those users' labels."""
 
 
-def train(
-    model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool, held_out: HeldOut | None = None
-) -> Trained:
-    """`held_out` is given for a model that is fitted already."""
-    held_out = held_out or model.fit(graph, labels, job)
-    model.finish(graph, labels, job)
-    return Trained(Predictor.calibrate(model, graph, labels, held_out, balanced, job), held_out.validation.scores)
+def train(model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool) -> Trained:
+    """Fit, finish and calibrate. Under torchrun, only networks need more than one rank."""
+
+    def train_here() -> Trained:
+        fitted, held_out = fit_once(model, graph, labels, job)
+        fitted.finish(graph, labels, job)
+        return Trained(Predictor.calibrate(fitted, graph, labels, held_out, balanced, job), held_out.validation.scores)
+
+    return distributed.from_first_rank(train_here) if isinstance(model, ViewModel) else train_here()
 
 
 def _train_with_baselines(
     recipe: Recipe, targets: Targets, graph: BehaviourGraph, labels: Labels, job: Job, shows_validation: bool
 ) -> dict[str, Trained]:
-    model = get_model(recipe.model)(recipe.model_settings(), targets)
-    trained = {model.name: train(model, graph, labels, job, recipe.balanced)}
-    for name in BASELINES:
-        if name in trained:
-            continue
+    def train_baseline(name: str) -> Trained:
         kind = get_model(name)
         # A baseline whose validation scores are shown must not learn from those users, unless they are out-of-fold.
         settings = Settings.resolve(None, {"refit": not shows_validation or issubclass(kind, CrossValidated)})
-        baseline, held_out = model.fitted_members.get(name, (None, None))
-        if not isinstance(baseline, CrossValidated) or baseline.settings.refit != settings.refit:
-            baseline, held_out = kind(settings, targets), None
-        trained[name] = train(baseline, graph, labels, job, recipe.balanced and name != "majority", held_out)
-    model.fitted_members = {}
-    return trained
+        return train(kind(settings, targets), graph, labels, job, recipe.balanced and name != "majority")
+
+    baselines: dict[str, Callable[[], Trained]] = {name: partial(train_baseline, name) for name in BASELINES}
+    baselines.pop(recipe.model, None)
+    if recipe.model == "auto" and distributed.world_size() == 1:
+        get_model("linear")  # here, since two threads must not import the same packages at once
+        import_module("sklearn.linear_model")
+        baselines["linear"] = in_background(baselines["linear"])
+    model = get_model(recipe.model)(recipe.model_settings(), targets)
+    trained = {model.name: train(model, graph, labels, job, recipe.balanced)}
+    return trained | {name: result() for name, result in baselines.items()}
 
 
 def _on_validation_users(trained: dict[str, Trained], graph: BehaviourGraph, labels: Labels) -> Assessment:
@@ -171,7 +182,7 @@ def _on_validation_users(trained: dict[str, Trained], graph: BehaviourGraph, lab
 
 def _job(recipe: Recipe, graph: BehaviourGraph, labels: Labels, checkpoint_folder: Path | None) -> Job:
     fingerprint = _fingerprint(recipe, graph, labels) if checkpoint_folder else ""
-    return Job(recipe.seed, distributed.pick_device(recipe.device), Checkpoints(checkpoint_folder, fingerprint))
+    return Job(recipe.seed, recipe.device, Checkpoints(checkpoint_folder, fingerprint))
 
 
 def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:

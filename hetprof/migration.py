@@ -113,9 +113,10 @@ def _data_from_format_1(data: State) -> State:
     log |= {"event_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
     graph |= {"usual": {}, "summary_knots": None, "similarity": None, "census": None, "pseudonyms": None}
     vectors = graph["items"]["vectors"]
-    options = {"neighbours": graph["neighbour_count"]} | (
-        {"word_dimensions": vectors["known"].shape[1]} if vectors else {}
-    )
+    options = {"neighbours": graph["neighbour_count"]}
+    if vectors:
+        options["word_dimensions"] = vectors["known"].shape[1]
+        graph["items"]["vectors"] = {"dimensions": options["word_dimensions"], "trained": vectors}
     added: State = {
         "events": None,
         "options": options,

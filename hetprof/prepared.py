@@ -19,7 +19,6 @@ from hetprof.files import PathLike, as_path
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
-from hetprof.graph.summary_ranks import summary_knots
 from hetprof.messages import logger
 from hetprof.options import Options, plain
 from hetprof.storage import LargeTable, State
@@ -152,10 +151,10 @@ class Dataset:
         log = self.log
         counts = {"users": len(log.user_ids), "events": len(log.event_item), "sessions": len(log.session_time)}
         counts |= {"items": len(log.items), "locations": len(log.locations)}
+        counts["links"] = 0 if log.links is None else log.links.shape[1]
         if graph := self.shared.graph:
             for name, described in list(graph.items.fields.items())[1:]:
                 counts["words" if name == TITLE else f"{name} values"] = len(described.names)
-            counts["user-user edges"] = len(graph.neighbours.sources)
         return {name: count for name, count in counts.items() if count}
 
     def summary(self) -> str:
@@ -207,7 +206,7 @@ class Dataset:
 
     def state(self) -> State:
         return {
-            "graph": self.behaviour.state() | {"summary_knots": summary_knots(self.behaviour)},
+            "graph": self.behaviour.state(),
             "options": self.options.model_dump(),
             "events": self.kept_events,
             "labels": labels_to_table(self.labels),

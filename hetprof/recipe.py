@@ -9,6 +9,7 @@ from hetprof.errors import InputError
 from hetprof.models import get_model
 from hetprof.options import Options
 from hetprof.tables.schema import local_moment
+from hetprof.training.devices import check_device
 from hetprof.training.settings import Settings
 
 
@@ -34,6 +35,7 @@ class Recipe(Options):
 
     def check(self) -> None:
         self.model_settings()
+        check_device(self.device)
         ways = {"--test-size": self.test_size, "--split": self.split, "--test-from": self.test_from}
         if len(given := [name for name, value in ways.items() if value is not None]) > 1:
             raise InputError(f"{given[0]} and {given[1]} both choose the test users. Keep one.")

@@ -12,7 +12,6 @@ from hetprof.errors import InputError
 from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.habits import Habits
-from hetprof.graph.relation import Relation
 from hetprof.models.predictor import Predictor
 from hetprof.origin import Origin
 from hetprof.prepared import Dataset
@@ -110,9 +109,7 @@ class Run:
             return data.in_terms_of(self.reference, self.schema)
         if self.reference.pseudonyms is None:
             return self.reference
-        neighbours = self.reference.neighbours
-        if not self.reference.num_users:  # no model reads them
-            neighbours = data.behaviour.neighbours if data.is_built else Relation.without_edges(len(data.log.user_ids))
+        neighbours = self.reference.neighbours if self.reference.num_users else None
         return replace(self.reference, log=data.log, pseudonyms=None, known_neighbours=neighbours)
 
     @cached_property

@@ -51,6 +51,7 @@ def _options(
 
 def main() -> None:
     process.reuse_freed_memory()
+    process.collect_garbage_seldom()
     process.keep_matplotlib_out_of_home()  # for every command, since some releases of LightGBM import it
     try:
         app(prog_name="hetprof")

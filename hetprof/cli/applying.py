@@ -14,7 +14,7 @@ from hetprof.messages import logger
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from hetprof import Profiler
+    from hetprof.fitted import FittedModel
 
 _OUT_HELP = "The format follows the extension: csv, tsv, parquet, jsonl or xlsx."
 _TABLES = ("items", "locations", "links", "users")
@@ -104,7 +104,7 @@ def evaluate(
     assessment = profiler.assess(all_users=all_users, **inputs)
     table = score_table(assessment.evaluations())
     who = "labelled" if all_users else "held-out" if assessment.split == "test" else assessment.split
-    print(format_scores(table, who, profiler.model, class_table(assessment.evaluations())))
+    print(format_scores(table, who, profiler.run.recipe.model, class_table(assessment.evaluations())))
     if out:
         write_table([table], out)
 
@@ -202,16 +202,17 @@ def report(
     logger.info(f"Wrote {path}.")
 
 
-def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["Profiler", dict[str, Any]]:
+def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["FittedModel", dict[str, Any]]:
     """The run, and the arguments that name the request's input."""
     import hetprof
     from hetprof.cli import folders, outputs
     from hetprof.cli.config import given, pairs
+    from hetprof.fitted import FittedModel, open_run
 
     flags = given(map=pairs(flags.pop("mapping"), "--map") or None, **flags)
     if data and "events" in flags:
         raise InputError("Give --data or --events, not both.")
-    profiler = hetprof.load(folders.run_folder(run), flags.get("device", "auto"))
+    profiler = FittedModel(open_run(folders.run_folder(run)), flags.get("device", "auto"))
     prepared = hetprof.Dataset.load(data) if data else None
     if out:
         read_now = [flags.get(name) for name in ("events", *_TABLES)]
@@ -223,7 +224,7 @@ def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -
     return profiler, inputs | {"data": prepared or flags.get("events")}
 
 
-def _write(profiler: "Profiler", chunks: Iterator["DataFrame"], out: Path) -> None:
+def _write(profiler: "FittedModel", chunks: Iterator["DataFrame"], out: Path) -> None:
     from hetprof.tables import write_table
     from hetprof.training import distributed
 

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import gc
 import os
 import shutil
 import sys
@@ -9,7 +10,9 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def reuse_freed_memory() -> None:
@@ -20,6 +23,12 @@ def reuse_freed_memory() -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)
+
+
+def collect_garbage_seldom() -> None:
+    """Searching the objects of freshly imported libraries for cycles takes a fifth of a short command's time."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def keep_matplotlib_out_of_home() -> None:

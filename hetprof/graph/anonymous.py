@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.metagraph import UNITS
+from hetprof.graph.calendar import UNITS
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary_ranks import summary_knots
 from hetprof.tables.log import Log
@@ -38,6 +38,7 @@ def anonymous(graph: BehaviourGraph, memory: Memory) -> BehaviourGraph:
         graph,
         log=replace(kept, user_ids=pa.repeat(pa.scalar("", TEXT), len(users))),
         pseudonyms=Pseudonyms.of(log.user_ids.take(users)),
+        known_user_items=None,
         known_census=graph.census,
         known_knots=summary_knots(graph),
         known_neighbours=graph.neighbours if memory else Relation.without_edges(0),

@@ -10,10 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from hetprof.batching import group_ranges, row_ranges
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.census import Census
 from hetprof.graph.feature_values import FeatureValues
+from hetprof.graph.groups import has_any
+from hetprof.graph.item_edges import item_means, weighted_items
 from hetprof.graph.names import find
 from hetprof.graph.relation import Relation, offsets_of, ranges
 from hetprof.graph.similarity import SimilarityIndex
@@ -44,6 +47,8 @@ class BehaviourGraph:
     usual: dict[str, UsualValues]
     """For the weight, and for each event feature that is a number."""
     adapted_to: "BehaviourGraph | None" = None
+    known_user_items: tuple[Log, Relation] | None = None
+    """`user_items`, for as long as the log is that one."""
     known_neighbours: Relation | None = None
     """`neighbours`, where they need not be searched for."""
     known_similarity: SimilarityIndex | None = None
@@ -57,16 +62,18 @@ class BehaviourGraph:
     def build(cls, log: Log, neighbour_count: int, word_dimensions: int) -> "BehaviourGraph":
         weights = log.event_weight
         typical = float(np.median(weights[weights > 0])) if weights is not None and weights.any() else 1.0
-        bare = cls(log, Catalog({}), Catalog({}), typical, neighbour_count, {})
-        visits = bare.user_sessions.renumber(log.session_location, len(log.locations)).summed()
-        graph = replace(
-            bare,
-            items=Catalog.build(log.items, bare.user_items, word_dimensions),
-            locations=Catalog.build(_divisions(log), visits),
+        user_items = weighted_items(log, typical)
+        visits = Relation(log.user_sessions, log.session_location, len(log.locations))
+        places = Relation.stack(_distinct(visits.run(users)) for users in group_ranges(visits.degrees))
+        return cls(
+            log=log,
+            items=Catalog.build(log.items, user_items, word_dimensions),
+            locations=Catalog.build(_divisions(log), places),
+            typical_weight=typical,
+            neighbour_count=neighbour_count,
             usual={name: UsualValues.measure(log, numbers) for name, numbers in event_numbers(log).items()},
+            known_user_items=(log, user_items),
         )
-        vars(graph)["user_items"] = bare.user_items
-        return graph
 
     def adapt(self, log: Log) -> "BehaviourGraph":
         """A request for the users of another log."""
@@ -171,46 +178,30 @@ class BehaviourGraph:
     @cached_property
     def user_items(self) -> Relation:
         """item -> user, over all event types. An edge weighs log2(1 + its events' weight), 1 for one event."""
-        return self._item_relation(None)
+        if self.known_user_items and self.known_user_items[0] is self.log:
+            return self.known_user_items[1]
+        return weighted_items(self.log, self.typical_weight)
 
     @cached_property
     def typed_user_items(self) -> list[Relation]:
         """item -> user, for each of the reference's event types."""
         types = len(self.reference.log.event_types)
-        return [self.user_items] if types == 1 else [self._item_relation(self.event_types == t) for t in range(types)]
-
-    def _item_relation(self, chosen: np.ndarray | None) -> Relation:
-        pairs = self._summed_by_pair(self.log.event_weight, chosen)
-        pairs = replace(pairs, weights=np.log2(1 + pairs.edge_weights / np.float32(self.typical_weight)))
-        telling = pairs.edge_weights > 0
-        return pairs if telling.all() else pairs.keep(telling)
-
-    def _summed_by_pair(self, values: np.ndarray | None, chosen: np.ndarray | None) -> Relation:
-        events = Relation(self.log.user_events, self.log.event_item, len(self.log.items), values)
-        return (events if chosen is None else events.keep(chosen)).summed()
+        if types == 1:
+            return [self.user_items]
+        return [weighted_items(self.log, self.typical_weight, self.event_types == own) for own in range(types)]
 
     def pair_means(self, values: np.ndarray, event_type: int | None = None) -> np.ndarray:
         """The mean of the events' values on each edge of `user_items`, or of one of `typed_user_items`; 0 for none."""
-        several_types = event_type is not None and len(self.typed_user_items) > 1
+        several_types = event_type is not None and len(self.reference.log.event_types) > 1
         chosen = self.event_types == event_type if several_types else None
-        known = ~np.isnan(values)
-        sums = self._summed_by_pair(np.where(known, values, 0), chosen).edge_weights
-        counts = self._summed_by_pair(known.astype(np.float32), chosen).edge_weights
-        means = sums / np.maximum(counts, 1)
-        if self.log.event_weight is None:
-            return means
-        weights = self._summed_by_pair(self.log.event_weight, chosen).edge_weights
-        return means[np.log2(1 + weights / np.float32(self.typical_weight)) > 0]
+        return item_means(self.log, self.typical_weight, values, chosen)
 
     @cached_property
     def has_known_item(self) -> np.ndarray:
         """For each user. Unknown items stay in the graph, since rare ones dilute a history in training too."""
-        known = (
-            self.user_items.keep(self.items.has_tokens()[self.user_items.sources])
-            if self.adapted_to
-            else self.user_items
-        )
-        return known.degrees > 0
+        if not self.adapted_to:
+            return self.user_items.degrees > 0
+        return has_any(self.items.has_tokens()[self.user_items.sources], self.user_items.offsets)
 
     @cached_property
     def user_sessions(self) -> Relation:
@@ -219,7 +210,8 @@ class BehaviourGraph:
     @cached_property
     def timed_sessions(self) -> Relation:
         """session -> user, in time order, without the sessions of unknown time."""
-        return self.user_sessions.keep(~np.isnat(self.log.session_time))
+        is_timed = ~np.isnat(self.log.session_time)
+        return self.user_sessions if is_timed.all() else self.user_sessions.keep(is_timed)
 
     def events_of(self, sessions: np.ndarray, last: int | None = None) -> Relation:
         """event -> session."""
@@ -252,12 +244,19 @@ class BehaviourGraph:
         counted, reference = self.census.unit_sessions, self.reference
         if unit not in counted:
             sessions = reference.timed_sessions.sources
-            minutes, _ = pd.factorize(reference.log.session_time[sessions].astype(np.int64) // 60)
-            one_of_each = np.zeros(minutes.max(initial=-1) + 1, int)
-            one_of_each[minutes] = sessions
-            size = 1 if unit == WEEK else get_unit(unit).period
-            counted[unit] = np.bincount(reference.unit_tokens(unit, one_of_each), np.bincount(minutes), size)
+            counts = np.zeros(1 if unit == WEEK else get_unit(unit).period)
+            for rows in row_ranges(len(sessions)):
+                more = reference._count_tokens(unit, sessions[rows], len(counts))
+                counts = np.pad(counts, (0, len(more) - len(counts))) + more
+            counted[unit] = counts
         return counted[unit]
+
+    def _count_tokens(self, unit: str, sessions: np.ndarray, size: int) -> np.ndarray:
+        """The unit is worked out once for each minute."""
+        minutes, _ = pd.factorize(self.log.session_time[sessions].astype(np.int64) // 60)
+        one_of_each = np.zeros(minutes.max(initial=-1) + 1, int)
+        one_of_each[minutes] = sessions
+        return np.bincount(self.unit_tokens(unit, one_of_each), np.bincount(minutes), size)
 
     def supports(self, unit: str) -> bool:
         """Whether the unit tells the reference's sessions apart: hours do not, in a log of dates."""
@@ -286,12 +285,7 @@ class BehaviourGraph:
         if self.known_neighbours is not None:
             return self.known_neighbours
         if reference.log.links is None:
-            pairs = self.user_items
-            if self.adapted_to:
-                pairs = pairs.renumber(self.items.reference_numbers[pairs.sources], len(reference.log.items))
-            if reference.similarity is None:
-                return Relation.without_edges(self.num_users)
-            return reference.similarity.neighbours(pairs, self.reference_numbers, self.neighbour_count)
+            return Relation.stack(map(self._similar_users, group_ranges(self.user_items.degrees)))
         if self.log.links is None:
             stored = reference.neighbours.select(np.maximum(self.reference_numbers, 0))
             return stored.keep(self.reference_numbers[stored.targets] >= 0)
@@ -301,6 +295,14 @@ class BehaviourGraph:
         linked = replace(Relation.of_matrix(by_rank.sorted_indices()), weights=None)
         numbers = self.reference_numbers[np.argsort(ranks)].astype(np.int32)
         return linked.renumber(numbers[linked.sources], reference.num_users)
+
+    def _similar_users(self, users: slice) -> Relation:
+        index = self.reference.similarity
+        pairs = self.user_items.run(users)
+        if index is None:
+            return Relation.without_edges(pairs.num_targets)
+        pairs = pairs.renumber(self.items.reference_numbers[pairs.sources], len(self.reference.log.items))
+        return index.neighbours(pairs, self.reference_numbers[users], self.neighbour_count)
 
     @cached_property
     def similarity(self) -> SimilarityIndex | None:
@@ -317,7 +319,7 @@ class BehaviourGraph:
             "typical_weight": self.typical_weight,
             "neighbour_count": self.neighbour_count,
             "usual": {name: usual.state() for name, usual in self.usual.items()},
-            "neighbours": self.neighbours.state(),
+            "neighbours": self.known_neighbours and self.known_neighbours.state(),
             "summary_knots": self.known_knots,
             "similarity": self.known_similarity and self.known_similarity.state(),
             "census": self.known_census and self.known_census.state(),
@@ -340,6 +342,10 @@ class BehaviourGraph:
             known_census=state["census"] and Census(**state["census"]),
             pseudonyms=state["pseudonyms"] and Pseudonyms(**state["pseudonyms"]),
         )
+
+
+def _distinct(visits: Relation) -> Relation:
+    return visits.keep(visits.sources >= 0).summed()
 
 
 def _divisions(log: Log) -> pa.Table:

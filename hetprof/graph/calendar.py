@@ -6,7 +6,10 @@ import numpy as np
 
 from hetprof.graph.relation import Relation, offsets_of
 
-PLACE, WEEK = "place", "week"
+PLACE = "place"
+WEEK = "week"
+UNITS = ("hour", WEEK, "weekday", PLACE)
+"""The usual ones."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,25 +4,37 @@ import shlex
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.batching import batches, value_counts
 from hetprof.errors import InputError
 from hetprof.graph import tokens
 from hetprof.graph.names import find, number
 from hetprof.graph.relation import Relation
 from hetprof.graph.word_vectors import WordVectors
 from hetprof.storage import State
+from hetprof.threads import in_parallel
 
 TITLE = "title"
 QUANTITY_BINS = 10
+_OWNED_AT_ONCE = 250_000
+
+
+class _Cells(NamedTuple):
+    """A column as it was read, in tokens of its own."""
+
+    cells: np.ndarray
+    tokens: Relation
+    names: pa.Array
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class Column:
     """One column. Things with the same cell share its tokens, so a layer encodes each cell once."""
 
     cells: np.ndarray
@@ -38,6 +50,21 @@ class Field:
     def of(self, things: np.ndarray) -> Relation:
         """token -> thing."""
         return self.tokens.select(self.cells[things])
+
+    def of_known(self, things: np.ndarray) -> "Column":
+        """The column of these things alone. Number -1 stands for an unknown one, whose cell is empty."""
+        stored = np.zeros(len(things), int)
+        stored[things >= 0] = self.cells[things[things >= 0]]
+        cells, distinct = pd.factorize(np.append(0, stored))
+        return replace(self, cells=cells[1:], tokens=self.tokens.select(distinct))
+
+    def filled(self, things: np.ndarray, given: "_Cells", numbers: np.ndarray) -> "Column":
+        """With the `given` cells for these things. `numbers` has this column's token for each of theirs, or -1."""
+        cells = self.cells.copy()
+        cells[things] = np.where(given.cells > 0, given.cells + self.tokens.num_targets, 0)
+        width = max(len(self.names), numbers.max(initial=-1) + 1)
+        added = given.tokens.renumber(numbers[given.tokens.sources], width)
+        return replace(self, cells=cells, tokens=Relation.stack([self.tokens, added]))
 
     def numbers_of(self, names: pa.Array) -> np.ndarray:
         """Each name's token, or -1."""
@@ -56,7 +83,7 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    fields: dict[str, Field]
+    fields: dict[str, Column]
     """The id first, then the title and attributes."""
     vectors: WordVectors | None = None
     unseen_words: pa.Array | None = None
@@ -65,19 +92,19 @@ class Catalog:
     @classmethod
     def build(cls, table: pa.Table, owners: Relation, word_dimensions: int = 0) -> "Catalog":
         """`table` has the sorted ids first; `owners` is the relation thing -> user, without repeats."""
-        users = np.bincount(owners.sources, minlength=len(table)).astype(np.int32)
+        users = value_counts(owners.sources, len(table)).astype(np.int32)
         fields = {table.column_names[0]: _id_field(table, users)}
         for name in sorted(table.column_names[1:]):
             column = table[name].combine_chunks()
             bins = _quantile_borders(column) if pa.types.is_floating(column.type) else None
             cells, relation, names = _read_cells(name, column, bins)
             if len(relation.sources):
-                fields[name] = Field(cells, relation, names, _count_users(owners, cells, relation), bins)
+                fields[name] = Column(cells, relation, names, _count_users(owners, cells, relation), bins)
         title = fields.get(TITLE)
-        return cls(fields, WordVectors.train(title.tokens, title.names, word_dimensions) if title else None)
+        return cls(fields, WordVectors(title.tokens, title.names, word_dimensions) if title else None)
 
     @property
-    def id(self) -> Field:
+    def id(self) -> Column:
         return next(iter(self.fields.values()))
 
     @cached_property
@@ -88,33 +115,32 @@ class Catalog:
         return of_cell[self.id.cells]
 
     def adapt(self, table: pa.Table, used: np.ndarray) -> "Catalog":
-        """A request's things in this catalogue's tokens. The request describes only what is not described here."""
+        """A request's things in this catalogue's tokens. The request describes only what is not described here.
+
+        Parameters
+        ----------
+        table : Table
+            The request's ids, and whichever of the columns it has.
+        used : array of bool
+            Which of those things its events have.
+        """
         known = find(table.column(0).combine_chunks(), self.id.names)
-        fields, unseen_words = {}, None
+        fields = {}
+        unseen_words = None
         for name, field in self.fields.items():
-            stored = np.zeros(len(known), int)
-            stored[known >= 0] = field.cells[known[known >= 0]]
-            cells, distinct = pd.factorize(np.append(0, stored))
-            cells, relation = cells[1:], field.tokens.select(distinct)
-            described = name in table.column_names[1:]
-            if described and pa.types.is_floating(table[name].type) != (field.bins is not None):
-                kind = "category" if field.bins is None else "number"
-                option = shlex.quote(f"{name}:{kind}")
-                raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {option}.")
-            if described and len(blank := np.flatnonzero((stored == 0) & used)):
-                new_cells, new, names = _read_cells(
-                    name, table[name].take(blank).combine_chunks(), field.bins, self.splits_kana
-                )
-                numbers = field.numbers_of(names) if field.bins is None else np.arange(len(names))
-                if name == TITLE:
-                    unseen_words = names.filter(numbers < 0)
+            fields[name] = field.of_known(known)
+            if name not in table.column_names[1:]:
+                continue
+            _check_same_kind(name, table[name], field)
+            blank = np.flatnonzero((fields[name].cells == 0) & used)
+            if len(blank):
+                given = _read_cells(name, table[name].take(blank).combine_chunks(), field.bins, self.splits_kana)
+                numbers = field.numbers_of(given.names) if field.bins is None else np.arange(len(given.names))
+                if name == TITLE:  # a word can be read from its spelling, and so keeps a token of its own
+                    unseen_words = given.names.filter(numbers < 0)
                     numbers[numbers < 0] = len(field.names) + np.arange(len(unseen_words))
-                cells[blank] = np.where(new_cells > 0, new_cells + relation.num_targets, 0)
-                width = max(len(field.names), numbers.max(initial=-1) + 1)
-                relation = Relation.stack([relation, new.renumber(numbers[new.sources], width)])
-            fields[name] = replace(field, cells=cells, tokens=relation)
-        vectors = self.vectors.with_unseen(unseen_words) if self.vectors and unseen_words else self.vectors
-        return Catalog(fields, vectors, unseen_words, self.splits_kana)
+                fields[name] = fields[name].filled(blank, given, numbers)
+        return Catalog(fields, self.vectors, unseen_words, self.splits_kana)
 
     def has_tokens(self) -> np.ndarray:
         """Whether anything is known about each thing."""
@@ -130,19 +156,26 @@ class Catalog:
     def restore(cls, state: State, table: pa.Table) -> "Catalog":
         fields = {table.column_names[0]: _id_field(table, state["users"])}
         for name, field in state["fields"].items():
-            fields[name] = Field(**field | {"tokens": Relation.restore(field["tokens"])})
-        return cls(fields, state["vectors"] and WordVectors(**state["vectors"]), splits_kana=state["splits_kana"])
+            fields[name] = Column(**field | {"tokens": Relation.restore(field["tokens"])})
+        title = fields.get(TITLE)
+        vectors = WordVectors.restore(state["vectors"], title.tokens, title.names) if title else None
+        return cls(fields, vectors, splits_kana=state["splits_kana"])
 
 
-def _id_field(table: pa.Table, users: np.ndarray) -> Field:
+def _check_same_kind(name: str, given: pa.ChunkedArray, stored: Column) -> None:
+    if pa.types.is_floating(given.type) != (stored.bins is not None):
+        kind = "category" if stored.bins is None else "number"
+        option = shlex.quote(f"{name}:{kind}")
+        raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {option}.")
+
+
+def _id_field(table: pa.Table, users: np.ndarray) -> Column:
     """Each thing has a cell of its own, whose one token is its id."""
     own_id = Relation.of_choices(np.arange(-1, len(table), dtype=np.int32), len(table))
-    return Field(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
+    return Column(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
 
 
-def _read_cells(
-    name: str, column: pa.Array, bins: np.ndarray | None, splits_kana: bool = True
-) -> tuple[np.ndarray, Relation, pa.Array]:
+def _read_cells(name: str, column: pa.Array, bins: np.ndarray | None, splits_kana: bool = True) -> _Cells:
     if bins is None:
         cells, texts = number(column)
         relation, names = tokens.words(texts, splits_kana) if name == TITLE else tokens.categories(texts)
@@ -150,8 +183,9 @@ def _read_cells(
         values = column.to_numpy(zero_copy_only=False)
         cells = np.where(np.isnan(values), -1, np.searchsorted(bins, values, side="right")).astype(np.int32)
         labels = [f"{low:.4g} to {high:.4g}" for low, high in pairwise([-np.inf, *bins, np.inf])]
-        relation, names = Relation.of_ranges(np.arange(len(labels) + 1)), pa.array(labels, pa.large_string())
-    return cells + 1, replace(relation, offsets=np.append(0, relation.offsets)), names
+        relation = Relation.of_ranges(np.arange(len(labels) + 1))
+        names = pa.array(labels, pa.large_string())
+    return _Cells(cells + 1, replace(relation, offsets=np.append(0, relation.offsets)), names)
 
 
 def _quantile_borders(column: pa.Array) -> np.ndarray:
@@ -160,9 +194,12 @@ def _quantile_borders(column: pa.Array) -> np.ndarray:
 
 
 def _count_users(owners: Relation, cells: np.ndarray, cell_tokens: Relation) -> np.ndarray:
-    counts, by_cell = np.zeros(cell_tokens.num_sources, np.int32), cell_tokens.matrix()
-    for users in np.array_split(np.arange(owners.num_targets), len(owners.sources) // 1_000_000 + 1):
+    by_cell = cell_tokens.matrix()
+
+    def count(users: np.ndarray) -> np.ndarray:
         owned = owners.select(users)
         by_user = Relation(owned.offsets, cells[owned.sources], cell_tokens.num_targets).matrix() @ by_cell
-        counts += np.bincount(by_user.indices, minlength=len(counts))
-    return counts
+        return value_counts(by_user.indices, cell_tokens.num_sources)
+
+    parts = in_parallel(count, batches(np.arange(owners.num_targets), owners.degrees, _OWNED_AT_ONCE))
+    return sum(parts, np.zeros(cell_tokens.num_sources)).astype(np.int32)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hetprof.batching import value_counts
 from hetprof.storage import State
 from hetprof.tables.features import Feature
 from hetprof.tables.log import Log
@@ -20,13 +21,13 @@ class Census:
     """For each user feature, its median or its commonest category."""
     varies: dict[str, bool] = field(default_factory=dict)
     unit_sessions: dict[str, np.ndarray] = field(default_factory=dict)
-    """For each unit: whether it tells sessions apart, and the sessions with each token. They fill as they are needed."""
+    """For each unit: whether it tells sessions apart, and the sessions with each token. They fill when needed."""
 
     @classmethod
     def of(cls, log: Log) -> "Census":
         return cls(
             has_times=not np.isnat(log.session_time).all(),
-            commonest_type=int(np.bincount(log.event_type, minlength=1).argmax()),
+            commonest_type=int(value_counts(log.event_type, len(log.event_types)).argmax()),
             event_categories=_category_counts(log.event_features),
             user_categories=_category_counts(log.user_features),
             typical_users={name: _typical(feature) for name, feature in log.user_features.items()},
@@ -46,7 +47,7 @@ class Census:
 
 def _category_counts(features: dict[str, Feature]) -> dict[str, np.ndarray]:
     return {
-        name: np.bincount(feature.values[feature.is_known], minlength=len(feature.names))
+        name: value_counts(feature.values, len(feature.names))
         for name, feature in features.items()
         if feature.names is not None
     }

@@ -5,9 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from hetprof.batching import group_ranges
+from hetprof.graph.groups import has_any
 from hetprof.graph.names import find
-from hetprof.graph.relation import offsets_of
 from hetprof.graph.usual_values import EventValues, UsualValues, event_numbers
+from hetprof.scratch import ArrayBuilder, spilled
 from hetprof.tables.features import Feature
 from hetprof.tables.log import Log
 
@@ -39,13 +41,24 @@ class FeatureValues:
     @cached_property
     def event_values(self) -> dict[str, EventValues]:
         """The weight, and the event features that are numbers."""
-        if not self.usual:
-            return {}
+        numbers = event_numbers(self.log)
+        if "weight" in self.usual and "weight" not in numbers:
+            numbers["weight"] = np.ones(len(self.log.event_item), np.float32)
+        return {name: self._compared(numbers[name], usual) for name, usual in self.usual.items()}
+
+    def _compared(self, numbers: np.ndarray, usual: UsualValues) -> EventValues:
         log = self.log
-        items = self.known_items[log.event_item]
-        places = np.repeat(np.append(self.known_places, -1)[log.session_location], np.diff(log.session_events))
-        numbers = {"weight": np.ones(len(items), np.float32)} | event_numbers(log)
-        return {name: usual.compare(numbers[name], items, places) for name, usual in self.usual.items()}
+        known_places = np.append(self.known_places, -1)
+        sizes = np.diff(log.session_events)
+        scaled = ArrayBuilder()
+        relative = ArrayBuilder()
+        for sessions in group_ranges(sizes):
+            events = slice(log.session_events[sessions.start], log.session_events[sessions.stop])
+            places = np.repeat(known_places[log.session_location[sessions]], sizes[sessions])
+            values = usual.compare(numbers[events], self.known_items[log.event_item[events]], places)
+            scaled.append(values.scaled)
+            relative.append(values.relative)
+        return EventValues(numbers, scaled.finish(), relative.finish())
 
     @cached_property
     def has_user_feature(self) -> np.ndarray:
@@ -60,11 +73,11 @@ class FeatureValues:
         has_some = {}
         for name, feature in self.log.event_features.items():
             known = feature.is_known if feature.kind == "number" else self.event_categories[name] >= 0
-            has_some[name] = np.diff(offsets_of(known)[self.log.user_events]) > 0
+            has_some[name] = has_any(known, self.log.user_events)
         return has_some
 
 
 def _numbered_as(own: Feature, stored: Feature) -> np.ndarray:
     if own.names is None or own.names is stored.names:
         return own.values
-    return np.append(find(own.names, stored.names), -1).astype(np.int32)[own.values]
+    return spilled(np.append(find(own.names, stored.names), -1).astype(np.int32)[own.values])

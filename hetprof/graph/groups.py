@@ -56,3 +56,10 @@ class Groups:
         picked = np.full(len(self.sizes), np.nan)
         picked[self.sizes > 0] = values[positions[self.sizes > 0]]
         return picked
+
+
+def has_any(flags: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """For each group, whether some flag of it is true."""
+    found = np.diff(offsets) > 0
+    found[found] = np.logical_or.reduceat(flags, offsets[:-1][found])
+    return found

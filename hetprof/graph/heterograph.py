@@ -15,6 +15,7 @@ from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagraph, in_unit, part_of
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary_ranks import summary_ranks
+from hetprof.tables.clocks import SECONDS_PER_DAY
 from hetprof.tables.ties import id_hashes
 
 Features = dict[str, np.ndarray]
@@ -64,7 +65,10 @@ def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
         arrays.edges[edge_type] = {"weight": graph.typed_user_items[event_type].edge_weights}
         arrays.edges[edge_type] |= _numbers(graph, partial(graph.pair_means, event_type=event_type))
     item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1)
-    arrays.nodes["user"] = {"item_counts": item_counts.astype(np.float32), "feat": summary_ranks(graph)}
+    arrays.nodes["user"] = {
+        "item_counts": item_counts.astype(np.float32),
+        "feat": summary_ranks(graph, np.arange(graph.num_users)),
+    }
     arrays.nodes["user"] |= _categories(metagraph.user_categories, graph.features.of_users, slice(None))
     _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
     arrays.nodes["item"]["hash"] = id_hashes(graph.log.items["item_id"]).view(np.int32)
@@ -93,15 +97,15 @@ def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict
         arrays.relations[part_of(node_type, whole)] = relation
         arrays.nodes[node_type] = {"token": np.minimum(tokens, len(described.names)).astype(np.int64)}
         if name == TITLE and catalog.vectors:
-            arrays.nodes[node_type]["vector"] = catalog.vectors[tokens].astype(np.float32)
+            arrays.nodes[node_type]["vector"] = catalog.vectors.of(tokens, catalog.unseen_words)
 
 
 def _add_sessions(arrays: _Arrays, graph: BehaviourGraph, metagraph: Metagraph) -> None:
     timed = graph.timed_sessions
     events = graph.events_of(timed.sources)
     times = graph.log.session_time[timed.sources].astype(np.int64)
-    days_ago = (graph.log.as_of.astype(np.int64) - times).clip(0) / 86_400
-    gaps = np.where(np.diff(timed.targets, prepend=-1) == 0, np.diff(times, prepend=0).clip(0) / 86_400, 0)
+    days_ago = (graph.log.as_of.astype(np.int64) - times).clip(0) / SECONDS_PER_DAY
+    gaps = np.where(np.diff(timed.targets, prepend=-1) == 0, np.diff(times, prepend=0).clip(0) / SECONDS_PER_DAY, 0)
     measures = [days_ago, gaps, events.degrees - 1, graph.log.session_seconds[timed.sources] / 60]
     arrays.nodes["session"] = {
         "time": times,

@@ -7,13 +7,13 @@ import numpy as np
 from torch import nn
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.calendar import PLACE
+from hetprof.graph.caching import once_per_graph
+from hetprof.graph.calendar import PLACE, UNITS
 from hetprof.graph.catalog import TITLE, Catalog
-from hetprof.graph.summary import summarise
+from hetprof.graph.summary import summary_columns
 
 EdgeType = tuple[str, str, str]
 
-UNITS = ("hour", "week", "weekday", PLACE)
 NEIGHBOUR_OF: EdgeType = ("user", "neighbour_of", "user")
 IN_SESSION: EdgeType = ("item", "in_session", "session")
 SESSION_FEATURES = 4
@@ -73,10 +73,7 @@ class Metagraph:
         wanted = {*filter(reference.supports, UNITS), *units}
         ordered = sorted(wanted, key=lambda unit: (unit == PLACE, unit))
         located = reference.supports(PLACE) if located is None else located
-        key = (cls, *ordered, located)
-        if key not in reference.derived:
-            reference.derived[key] = cls(reference, ordered, located)
-        return reference.derived[key]
+        return _metagraph(reference, tuple(ordered), located)
 
     @cached_property
     def canonical_etypes(self) -> list[EdgeType]:
@@ -112,10 +109,10 @@ class Metagraph:
                 users[unit] = (self.reference.unit_sessions(unit) > 0) * _EVERYONE
         return users
 
-    @cached_property
+    @property
     def user_feature_names(self) -> list[str]:
         """The columns of the users' `feat`."""
-        return list(summarise(self.reference, np.zeros(0, int)).columns)
+        return summary_columns(self.reference)
 
     @property
     def event_numbers(self) -> list[str]:
@@ -137,6 +134,11 @@ class Metagraph:
         """Of the words' `vector`; 0 where there are no titles."""
         vectors = self.reference.items.vectors
         return vectors.dimensions if vectors else 0
+
+
+@once_per_graph
+def _metagraph(reference: BehaviourGraph, units: tuple[str, ...], located: bool) -> Metagraph:
+    return Metagraph(reference, units, located)
 
 
 def _described(catalog: Catalog) -> list[str]:

@@ -27,3 +27,8 @@ def find(names: pa.Array, known: pa.Array) -> np.ndarray:
         position += half * pc.less_equal(known.take(position + half), names).to_numpy(zero_copy_only=False)
         span -= half
     return np.where(pc.equal(known.take(position), names).to_numpy(zero_copy_only=False), position, -1)
+
+
+def take_or(values: np.ndarray, numbers: np.ndarray, otherwise: float) -> np.ndarray:
+    """values[numbers], and `otherwise` where the number is -1."""
+    return np.where(numbers >= 0, values[numbers], otherwise) if len(values) else np.full(len(numbers), otherwise)

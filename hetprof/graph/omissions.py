@@ -6,21 +6,21 @@ from dataclasses import replace
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.relation import offsets_of
+from hetprof.graph.caching import once_per_graph
+from hetprof.graph.groups import has_any
 from hetprof.tables.log import Log
 
 EVENTS, USER_FEATURES, TIME_OF_DAY = "any event", "user features", "time of day"
 
 
+@once_per_graph
 def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
     """For each part that the reference has: which users have none of it. A user without events lacks just those."""
-    if "omissions" in graph.derived:
-        return graph.derived["omissions"]
     log, reference = graph.log, graph.reference
     active = graph.event_counts > 0
 
     def has_none(known: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        return active & (np.diff(offsets_of(known)[offsets]) == 0)
+        return active & ~has_any(known, offsets)
 
     lacking = {EVENTS: ~active}
     if graph.census.has_times:
@@ -31,7 +31,6 @@ def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
         lacking[name] = active & ~has_value
     if log.user_features:
         lacking[USER_FEATURES] = ~graph.features.has_user_feature
-    graph.derived["omissions"] = lacking
     return lacking
 
 

@@ -1,6 +1,6 @@
 """The edges of one relation, grouped by the node that receives them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from hetprof.scratch import ArrayBuilder, spilled
 from hetprof.storage import State
 
 
@@ -40,7 +41,7 @@ class Relation:
     @staticmethod
     def of_ranges(offsets: np.ndarray) -> "Relation":
         """Each target owns a run of consecutive sources, as a user owns sessions."""
-        return Relation(offsets, np.arange(offsets[-1]), int(offsets[-1]))
+        return Relation(offsets, spilled(np.arange(offsets[-1])), int(offsets[-1]))
 
     @staticmethod
     def of_choices(sources: np.ndarray, num_sources: int) -> "Relation":
@@ -52,15 +53,20 @@ class Relation:
         return Relation(np.zeros(num_targets + 1, np.int64), np.empty(0, np.int64), 0)
 
     @staticmethod
-    def stack(parts: Sequence["Relation"]) -> "Relation":
-        """The targets of each part in turn, over shared sources."""
-        weights = None if parts[0].weights is None else np.concatenate([part.edge_weights for part in parts])
-        return Relation(
-            offsets_of(np.concatenate([part.degrees for part in parts])),
-            np.concatenate([part.sources for part in parts]),
-            max(part.num_sources for part in parts),
-            weights,
-        )
+    def stack(parts: Iterable["Relation"]) -> "Relation":
+        """The targets of each part in turn, over shared sources. All have weights, or none."""
+        degrees = []
+        sources = ArrayBuilder()
+        weights = ArrayBuilder()
+        num_sources = 0
+        for part in parts:
+            degrees.append(part.degrees)
+            sources.append(part.sources)
+            if is_weighted := part.weights is not None:
+                weights.append(part.edge_weights)
+            num_sources = max(num_sources, part.num_sources)
+        offsets = offsets_of(np.concatenate(degrees))
+        return Relation(offsets, sources.finish(), num_sources, weights.finish() if is_weighted else None)
 
     @staticmethod
     def merge(parts: Sequence["Relation"]) -> "Relation":
@@ -115,6 +121,13 @@ class Relation:
         """These targets alone, each with all its edges, or with its first or last few."""
         edges = self.edges_of(targets, first=first, last=last)
         return self.take_edges(edges.sources, edges.degrees)
+
+    def run(self, targets: slice) -> "Relation":
+        """Consecutive targets, sharing this relation's memory."""
+        offsets = self.offsets[targets.start : targets.stop + 1]
+        edges = slice(offsets[0], offsets[-1])
+        weights = None if self.weights is None else self.weights[edges]
+        return Relation(offsets - offsets[0], self.sources[edges], self.num_sources, weights)
 
     def keep(self, edge_mask: np.ndarray) -> "Relation":
         edges = np.flatnonzero(edge_mask)

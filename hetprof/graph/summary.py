@@ -8,9 +8,14 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from hetprof.batching import batches
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.caching import once_per_graph
 from hetprof.graph.groups import Groups
+from hetprof.graph.names import take_or
 from hetprof.graph.relation import Relation, offsets_of
+from hetprof.tables.clocks import SECONDS_PER_DAY
+from hetprof.threads import in_parallel
 
 Columns = Iterator[tuple[str, np.ndarray]]
 """A name, and a value or a row of values for each user."""
@@ -24,8 +29,10 @@ PLACE_COLUMNS = ("distinct places", "place concentration", "latitude", "longitud
 _QUANTILES = (0, 0.1, 0.25, 0.5, 0.75, 0.9, 1)
 _COMMONEST_VALUES = 30
 _MONTHS = 12
-_EVENTS_AT_ONCE = 2_000_000
-_DAY = 86_400
+_EVENTS_AT_ONCE = 200_000
+_EVENTS_PER_ROW = 20
+"""A user's row costs as much as this many of their events."""
+_REMEMBERED_USERS = 100_000
 
 
 class Histories:
@@ -41,34 +48,49 @@ class Histories:
         self.user_sessions = Groups(sessions.offsets)
         self.session_events = Groups(events.offsets)
         self.user_events = Groups(events.offsets[sessions.offsets])
-        self.days_ago = (graph.log.as_of - graph.log.session_time[self.sessions]) / np.timedelta64(_DAY, "s")
+        self.days_ago = (graph.log.as_of - graph.log.session_time[self.sessions]) / np.timedelta64(1, "D")
         """Of each session; NaN if it has no time."""
 
 
 def summarise(graph: BehaviourGraph, users: np.ndarray) -> pd.DataFrame:
     """A row for each of these users."""
-    parts = np.split(users, np.flatnonzero(np.diff(np.cumsum(graph.event_counts[users] + 20) // _EVENTS_AT_ONCE)) + 1)
-    rows = []
-    for part in parts:
-        histories = Histories(graph, part)
-        names, blocks = [], []
-        for columns in (_activity, _recency, _clock, _places, _item_quantities, _event_features, _user_features):
-            for name, values in columns(histories):
-                names += [name] if values.ndim == 1 else [f"{name} {number}" for number in range(values.shape[1])]
-                blocks.append(values)
-        rows.append(np.column_stack(blocks).astype(np.float32))
-    return pd.DataFrame(np.concatenate(rows), columns=names)
+    parts = batches(users, graph.event_counts[users] + _EVENTS_PER_ROW, _EVENTS_AT_ONCE)
+    results = list(in_parallel(lambda part: _summarise(Histories(graph, part)), parts))
+    return pd.DataFrame(np.concatenate([rows for _, rows in results]), columns=results[0][0])
 
 
-def summary_of(graph: BehaviourGraph) -> pd.DataFrame:
-    """A row for every user, computed once."""
-    if "summary" not in graph.derived:
-        graph.derived["summary"] = summarise(graph, np.arange(graph.num_users))
-    return graph.derived["summary"]
+def summary_rows(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    """(users, columns). The latest rows are remembered, since each member of an ensemble asks for the same ones."""
+    known, rows = graph.derived.get("summary", (users[:0], None))
+    if len(known) > _REMEMBERED_USERS and not np.isin(users, known).all():
+        known, rows = users[:0], None
+    missing = np.setdiff1d(users, known)
+    if rows is None or len(missing):
+        added = summarise(graph, missing).to_numpy()
+        order = np.argsort(np.concatenate([known, missing]))
+        known = np.concatenate([known, missing])[order]
+        rows = added if rows is None else np.concatenate([rows, added])[order]
+        graph.derived["summary"] = (known, rows)
+    return rows[np.searchsorted(known, users)]
+
+
+@once_per_graph
+def summary_columns(reference: BehaviourGraph) -> list[str]:
+    return list(summarise(reference, np.zeros(0, int)).columns)
+
+
+def _summarise(histories: Histories) -> tuple[list[str], np.ndarray]:
+    names = []
+    blocks = []
+    for columns in (_activity, _recency, _clock, _places, _item_quantities, _event_features, _user_features):
+        for name, values in columns(histories):
+            names += [name] if values.ndim == 1 else [f"{name} {number}" for number in range(values.shape[1])]
+            blocks.append(values)
+    return names, np.column_stack(blocks).astype(np.float32)
 
 
 def _columns_of(counts: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, int]:
-    """For each code, its column among the categories with the largest `counts`, or -1; and how many columns there are."""
+    """For each code, its column among the categories with the largest `counts`, or -1; and the number of columns."""
     shuffled = np.random.default_rng(0).permutation(len(counts))  # so that ties fall at random
     kept = shuffled[np.argsort(-counts[shuffled], kind="stable")][: min(_COMMONEST_VALUES, np.count_nonzero(counts))]
     columns = np.full(len(counts) + 1, -1)
@@ -96,7 +118,7 @@ def _activity(histories: Histories) -> Columns:
     yield "events per item", events / np.where(items.degrees, items.degrees, np.nan)
     yield from _spread_of("session events", histories.user_sessions, histories.session_events.sizes * 1.0, (0.5, 1))
     # An item that a single user has is no more popular than one that the run has never seen.
-    users = np.append(reference.items.id.users, 1)[graph.items.reference_numbers[items.sources]]
+    users = take_or(reference.items.id.users, graph.items.reference_numbers[items.sources], 1)
     yield from _spread_of("item popularity", Groups(items.offsets), np.log(np.maximum(users, 1)), ())
     if (types := len(reference.log.event_types)) > 1:
         yield "event type share", histories.user_events.shares(graph.event_types[histories.events], types)
@@ -145,7 +167,7 @@ def _clock(histories: Histories) -> Columns:
     graph, reference = histories.graph, histories.graph.reference
     timed = ~np.isnan(histories.days_ago)
     sessions = histories.user_sessions.where(timed)
-    days, seconds = np.divmod(graph.log.session_time[histories.sessions[timed]].astype(np.int64), _DAY)
+    days, seconds = np.divmod(graph.log.session_time[histories.sessions[timed]].astype(np.int64), SECONDS_PER_DAY)
     weekdays = (days + 3) % 7  # 1970 began on a Thursday
     if reference.supports("weekday"):
         yield "weekday share", sessions.shares(weekdays, 7)
@@ -179,7 +201,7 @@ def _item_quantities(histories: Histories) -> Columns:
             continue
         items = graph.log.event_item[histories.events]
         known = graph.items.reference_numbers[items]
-        values = np.append(reference.log.items[name].to_numpy(), np.nan)[known]
+        values = take_or(reference.log.items[name].to_numpy(), known, np.nan)
         if graph.adapted_to and name in graph.log.items.column_names:
             values = np.where(np.isnan(values), graph.log.items[name].to_numpy()[items], values)
         yield from _spread_of(f"item {name}", histories.user_events, values, (0, 0.5, 1))

@@ -2,33 +2,48 @@
 
 import numpy as np
 
+from hetprof.batching import batches
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.summary import summarise, summary_of
+from hetprof.graph.caching import once_per_graph
+from hetprof.graph.summary import summary_rows
+from hetprof.scratch import concatenated
 
-_KNOTS = "summary knots"
 _LEVELS = np.linspace(0, 1, 33)
-_SAMPLE_USERS, _SAMPLE_EVENTS, _FEWEST_USERS = 3_000, 300_000, 300
+_SAMPLE_USERS = 3_000
+_SAMPLE_EVENTS = 300_000
+_FEWEST_USERS = 300
+_USERS_AT_ONCE = 50_000
 
 
+@once_per_graph
 def summary_knots(reference: BehaviourGraph) -> np.ndarray:
     """(columns, levels): the quantiles of each column, over a sample of the users."""
     if reference.known_knots is not None:
         return reference.known_knots
-    if _KNOTS not in reference.derived:
-        users = reference.sample_users(np.arange(reference.num_users), _SAMPLE_USERS, _SAMPLE_EVENTS, _FEWEST_USERS)
-        sample = summarise(reference, users)
-        reference.derived[_KNOTS] = np.ascontiguousarray(sample.quantile(_LEVELS).fillna(0).to_numpy(np.float32).T)
-    return reference.derived[_KNOTS]
+    users = reference.sample_users(np.arange(reference.num_users), _SAMPLE_USERS, _SAMPLE_EVENTS, _FEWEST_USERS)
+    columns = [column[~np.isnan(column)] for column in summary_rows(reference, users).T]
+    return np.array([np.quantile(own if len(own) else [0], _LEVELS) for own in columns], np.float32)
 
 
-def summary_ranks(graph: BehaviourGraph) -> np.ndarray:
+def summary_ranks(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
     """(users, columns), centred, and with a variance of about 1 in a column without ties. No value is 0."""
-    if "summary ranks" not in graph.derived:
-        values = summary_of(graph).to_numpy()
-        ranks = np.empty(values.shape, np.float32)
-        for column, knots in enumerate(summary_knots(graph.reference)):
-            distinct, runs = np.unique(knots, return_inverse=True)
-            middles = np.bincount(runs, _LEVELS) / np.bincount(runs)  # tied values share their mean rank
-            ranks[:, column] = np.interp(values[:, column], distinct, middles)
-        graph.derived["summary ranks"] = np.where(np.isnan(values), 0, (ranks - 0.5) * np.float32(12**0.5))
-    return graph.derived["summary ranks"]
+    curves = _rank_curves(graph.reference)
+    parts = batches(users, np.ones(len(users), int), _USERS_AT_ONCE)
+    return concatenated(_ranks(summary_rows(graph, part), curves) for part in parts)
+
+
+def _ranks(values: np.ndarray, curves: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    ranks = np.empty(values.shape, np.float32)
+    for column, (knots, levels) in enumerate(curves):
+        ranks[:, column] = np.interp(values[:, column], knots, levels)
+    return np.where(np.isnan(values), 0, (ranks - 0.5) * np.float32(12**0.5))
+
+
+@once_per_graph
+def _rank_curves(reference: BehaviourGraph) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each column, its distinct knots and their ranks. Tied values share their mean rank."""
+    curves = []
+    for knots in summary_knots(reference):
+        distinct, runs = np.unique(knots, return_inverse=True)
+        curves.append((distinct.astype(float), np.bincount(runs, _LEVELS) / np.bincount(runs)))
+    return curves

@@ -14,7 +14,7 @@ from hetprof.graph.shortened import Shortened
 from hetprof.models.base import HeldOut
 from hetprof.storage import State
 from hetprof.training.activity_curves import Curve, RealUsers, Spans, follows_activity, interpolation, levels_of
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.targets import Labels, Targets
 
 
@@ -40,10 +40,7 @@ class ActivityCalibration:
         if not counts.any() or not np.ptp(evidence, axis=0).any():
             return cls([])
         levels = levels_of(counts)
-        key = (Shortened, users.tobytes())
-        if key not in job.shared:
-            job.shared[key] = Shortened.of(graph, users, levels, job.seed)
-        shortened = job.shared[key]
+        shortened = job.shared.get((Shortened, users.tobytes()), lambda: Shortened.of(graph, users, levels, job.seed))
         short = targets.evidence(score(shortened.request)) if len(shortened.origins) else evidence[:0]
 
         curves = []

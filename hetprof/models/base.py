@@ -1,18 +1,15 @@
-"""What every model offers, and the registry of models."""
+"""What every model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
-import torch
 
-from hetprof.errors import InputError, unknown
 from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.storage import State
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.settings import Settings
 from hetprof.training.targets import Labels, Targets
 
@@ -29,7 +26,7 @@ class HeldOut:
 
     @property
     def validation(self) -> "HeldOut":
-        return HeldOut(self.labels.validation, self.scores[self.labels.held_out])
+        return HeldOut(self.labels.validation, self.scores[self.labels.validates])
 
 
 class Model(ABC):
@@ -39,10 +36,9 @@ class Model(ABC):
     settings_type: ClassVar[type[Settings]] = Settings
 
     def __init__(self, settings: Any, targets: Targets) -> None:
-        self.settings, self.targets = settings, targets
+        self.settings = settings
+        self.targets = targets
         self.history: list[State] = []
-        self.fitted_members: dict[str, tuple[Model, HeldOut]] = {}
-        """Of an ensemble, after `fit`: a baseline that is among them need not be fitted again."""
 
     def check(self, graph: BehaviourGraph) -> None:  # noqa: B027
         """Raise InputError if the model cannot work with this data or request."""
@@ -88,45 +84,11 @@ class Model(ABC):
         """What the model chose for itself, in a sentence or two."""
         return ""
 
-    def to(self, device: torch.device) -> None:  # noqa: B027
-        """Predict on this device from now on."""
+    def use_device(self, name: str) -> None:  # noqa: B027
+        """Predict on this device from now on: "auto", "cpu" or a GPU."""
 
     @abstractmethod
     def state(self) -> State: ...
 
     @abstractmethod
     def restore(self, state: State, graph: BehaviourGraph) -> None: ...
-
-
-MODELS: dict[str, type[Model]] = {}
-M = TypeVar("M", bound=type[Model])
-
-
-def register(name: str) -> Callable[[M], M]:
-    """Make a model available by name to `Profiler` and `compare`."""
-
-    def add(model: M) -> M:
-        model.name = name
-        MODELS[name] = model
-        return model
-
-    return add
-
-
-def get_model(name: str) -> type[Model]:
-    if name not in MODELS:
-        advice = "For a model of your own, import the module that registers it, or name that with --module."
-        raise InputError(f"{unknown('model', name, sorted(MODELS))} {advice}")
-    return MODELS[name]
-
-
-def store_model(model: Model) -> State:
-    """With every setting, so that a later change of defaults cannot alter a stored model."""
-    return {"name": model.name, "settings": model.settings.model_dump(), "state": model.state()}
-
-
-def restore_model(saved: State, targets: Targets, graph: BehaviourGraph) -> Model:
-    kind = get_model(saved["name"])
-    model = kind(kind.settings_type(**saved["settings"]), targets)
-    model.restore(saved["state"], graph)
-    return model

@@ -5,9 +5,10 @@ from abc import abstractmethod
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.base import HeldOut
+from hetprof.models.base import HeldOut, Model
 from hetprof.models.view_matrices import ViewModel
-from hetprof.training.loop import Job
+from hetprof.training import distributed
+from hetprof.training.job import Job
 from hetprof.training.targets import Labels
 
 
@@ -21,6 +22,18 @@ class CrossValidated(ViewModel):
         if self.settings.refit:
             return HeldOut(labels, self.learn(graph, labels, job))
         scores = np.empty((len(labels.users), len(self.targets.prior)))
-        scores[~labels.held_out] = self.learn(graph, labels.training, job)
-        scores[labels.held_out] = self.scores(graph, labels.validation.users)
+        scores[~labels.validates] = self.learn(graph, labels.training, job)
+        scores[labels.validates] = self.scores(graph, labels.validation.users)
         return HeldOut(labels, scores)
+
+
+def fit_once(model: Model, graph: BehaviourGraph, labels: Labels, job: Job) -> tuple[Model, HeldOut]:
+    """The fitted model and its held-out scores. An ensemble and the baselines share one that cross-validates itself."""
+    if not isinstance(model, CrossValidated):
+        return model, model.fit(graph, labels, job)
+
+    def fit() -> tuple[Model, HeldOut]:
+        return distributed.from_first_rank(lambda: (model, model.fit(graph, labels, job)))
+
+    key = (model.name, model.settings.model_dump_json(), labels.users.tobytes(), labels.validates.tobytes())
+    return job.shared.get(key, fit)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.view_matrices import ViewModel, chunks
+from hetprof.models.view_matrices import ViewModel, chunks, transform_views
 from hetprof.models.views import View
 from hetprof.storage import State
 
@@ -16,8 +16,8 @@ class LinearModel(ViewModel):
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         def of_chunk(chunk: np.ndarray) -> np.ndarray:
-            parts = (view.transform(graph, chunk) @ w for view, w in zip(self.views, self.weights, strict=True))
-            return sum(parts, np.tile(self.bias, (len(chunk), 1)))
+            parts = zip(transform_views(self.views, graph, chunk), self.weights, strict=True)
+            return sum((rows @ weights for rows, weights in parts), np.tile(self.bias, (len(chunk), 1)))
 
         return np.concatenate([of_chunk(chunk) for chunk in chunks(graph, users)])
 
@@ -30,14 +30,17 @@ class LinearModel(ViewModel):
                 informed[~informed] = np.diff(view.transform(graph, users[~informed]).indptr) > 0
         return informed
 
-    def unstack(self, weights: np.ndarray) -> list[np.ndarray]:
-        """From weights for the views side by side, to weights for each view."""
-        borders = np.cumsum([len(view.keys) for view in self.views if view.keys is not None], dtype=int)
-        parts = zip(self.views, np.split(weights, borders), strict=False)
-        return [(part * view.weight).astype(np.float32) for view, part in parts]
-
     def state(self) -> State:
         return {"views": [view.state() for view in self.views], "weights": self.weights, "bias": self.bias}
 
     def restore(self, state: State, graph: BehaviourGraph) -> None:
-        self.views, self.weights, self.bias = [View(**view) for view in state["views"]], state["weights"], state["bias"]
+        self.views = [View(**view) for view in state["views"]]
+        self.weights = state["weights"]
+        self.bias = state["bias"]
+
+
+def weights_by_view(views: list[View], weights: np.ndarray) -> list[np.ndarray]:
+    """From weights for these views side by side, to weights for each."""
+    borders = np.cumsum([len(view.keys) for view in views if view.keys is not None], dtype=int)
+    parts = zip(views, np.split(weights, borders), strict=False)
+    return [(part * view.weight).astype(np.float32) for view, part in parts]

@@ -1,7 +1,9 @@
 """A model that is one network, trained by the shared loop."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -16,13 +18,16 @@ from hetprof.models.base import HeldOut, Model
 from hetprof.models.self_supervision import own_behaviour
 from hetprof.storage import State
 from hetprof.training import distributed
-from hetprof.training.loop import Job, Trainer, best_epoch, likely_best_epoch
+from hetprof.training.devices import CPU, choose_device
+from hetprof.training.job import Job
+from hetprof.training.loop import Trainer, best_epoch, likely_best_epoch
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.objectives import DirectionLoss, LabelLoss
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 
 _PROBE_USERS = 1_000
+_TRIAL_USERS = 256
 _EMBEDDING_WIDTH = 64
 
 
@@ -31,7 +36,10 @@ class NeuralModel(Model):
     cpu_only: ClassVar[bool] = False
     has_patterns: ClassVar[bool] = False
     network: Network
-    scale, shift = np.ones(1), np.zeros(1)
+    scale = np.ones(1)
+    shift = np.zeros(1)
+    _device: str | None = None
+    """Until one is named, the network stays where it was trained or loaded."""
 
     @abstractmethod
     def build(self, graph: BehaviourGraph) -> Network:
@@ -74,13 +82,15 @@ class NeuralModel(Model):
 
     def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
         objective = LabelLoss(self.targets) if self.targets else DirectionLoss()
-        job = replace(job, device=torch.device("cpu")) if self.cpu_only else job
+        job = replace(job, device=CPU) if self.cpu_only else job
         return Trainer(lambda: self.build(graph), graph, objective, self.settings, job)
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        self._move_for(graph, users)
         return self.targets.prior + self.shift + self.scale * self.network.evidence(graph, users)
 
     def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        self._move_for(graph, users)
         if self.targets:
             return self.network.embed(graph, users)
         outputs = self.network.evidence(graph, users)
@@ -96,9 +106,17 @@ class NeuralModel(Model):
     def describe(self) -> str:
         return f"{self.name} did best in validation after epoch {best_epoch(self.history)} of {len(self.history)}."
 
-    def to(self, device: torch.device) -> None:
-        if not self.cpu_only:
-            self.network.to(device)
+    def use_device(self, name: str) -> None:
+        self._device = CPU if self.cpu_only else name
+
+    def _move_for(self, graph: BehaviourGraph, users: np.ndarray) -> None:
+        def step_on(device: str) -> Callable[[], np.ndarray]:
+            return partial(self.network.to(device).evidence, graph, users[:_TRIAL_USERS])
+
+        if self._device:
+            device = torch.device(choose_device(self._device, step_on, len(users) / _TRIAL_USERS))
+            if next(self.network.parameters()).device != device:
+                self.network.to(device)
 
     def state(self) -> State:
         return {"weights": to_weights(self.network.state_dict()), "scale": self.scale, "shift": self.shift}

@@ -13,8 +13,8 @@ from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
 from hetprof.graph.metagraph import NEIGHBOUR_OF, Metagraph
-from hetprof.models.base import register
 from hetprof.models.neural import NeuralModel, check_has_times, output_layer
+from hetprof.models.registry import register
 from hetprof.samplers import NeighbourhoodSampler
 from hetprof.training.network import BlockNetwork
 from hetprof.training.settings import TrainingSettings

@@ -8,22 +8,23 @@ from scipy.special import softmax
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.activity import ActivityCalibration
-from hetprof.models.base import HeldOut, Model, restore_model, store_model
+from hetprof.models.base import HeldOut, Model
+from hetprof.models.registry import restore_model, store_model
 from hetprof.models.unfamiliar import UnfamiliarGaps
 from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.assessment import Outcome
-from hetprof.training.calibration import Bend, Rescaling, balancing_power, decide
+from hetprof.training.calibration import MatrixScaling, PiecewiseScaling, balancing_power, decide
 from hetprof.training.intervals import IntervalEnd, fit_interval, out_to_bounds
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.targets import Labels, Target, Targets
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
     model: Model
-    rescaling: Rescaling
-    bend: Bend
+    rescaling: MatrixScaling
+    bend: PiecewiseScaling
     powers: dict[str, float]
     """Per class target, how far the decision leans towards rare classes."""
     intervals: dict[str, list[IntervalEnd]]
@@ -38,8 +39,8 @@ class Predictor:
         """For a finished model, which learned from `labels`."""
         targets = model.targets
         values = held_out.labels.values
-        rescaling = Rescaling.fit(targets, held_out.scores, values)
-        bend = Bend.fit(targets, rescaling(held_out.scores), values)
+        rescaling = MatrixScaling.fit(targets, held_out.scores, values)
+        bend = PiecewiseScaling.fit(targets, rescaling(held_out.scores), values)
         scores = bend(targets, rescaling(held_out.scores))
 
         def rescaled_scores(request: BehaviourGraph) -> np.ndarray:
@@ -63,8 +64,8 @@ class Predictor:
         """For a model that only embeds."""
         return cls(
             model,
-            Rescaling(np.zeros((0, 0)), np.zeros(0)),
-            Bend(np.zeros((2, 0))),
+            MatrixScaling(np.zeros((0, 0)), np.zeros(0)),
+            PiecewiseScaling(np.zeros((2, 0))),
             {},
             {},
             ActivityCalibration([]),
@@ -127,8 +128,8 @@ class Predictor:
         gaps = UnfamiliarGaps.restore(state["gaps"])
         intervals = {name: [IntervalEnd(**end) for end in ends] for name, ends in state["intervals"].items()}
         activity = ActivityCalibration.restore(state["activity"])
-        rescaling = Rescaling(**state["rescaling"])
-        return cls(model, rescaling, Bend(**state["bend"]), state["powers"], intervals, activity, gaps)
+        rescaling = MatrixScaling(**state["rescaling"])
+        return cls(model, rescaling, PiecewiseScaling(**state["bend"]), state["powers"], intervals, activity, gaps)
 
 
 def _within_bounds(target: Target, standardised: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.models.view_matrices import affordable_users, basic_views, fit_views, side_by_side
 from hetprof.training import splits
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 from hetprof.training.targets import MIN_LABELS, Labels
 
 _MOST_USERS = 50_000

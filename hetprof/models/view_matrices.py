@@ -3,17 +3,20 @@
 import numpy as np
 import scipy.sparse as sp
 
+from hetprof.batching import batches
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import TITLE
 from hetprof.models.base import Model
 from hetprof.models.views import HOUR_OF_WEEK, MAX_ITEMS, WEEKS_AGO, View
-from hetprof.training.loop import Job
+from hetprof.threads import in_parallel
+from hetprof.training.job import Job
 from hetprof.training.targets import Labels
 
 MAX_ENTRIES = 40_000_000
 """Of a training matrix, about. Larger data is sampled."""
 _VALUED_FIELDS = 4
+_PARALLEL_ENTRIES = 100_000
 
 
 def basic_views(graph: BehaviourGraph) -> list[View]:
@@ -48,17 +51,23 @@ def fit_views(
     """
     others = np.setdiff1d(np.arange(graph.num_users), learners)
     population = np.concatenate([learners, others[_affordable(graph, others, job.seed, MAX_ENTRIES // 4)]])
-    known = job.shared.setdefault(("views", learners.tobytes()), {})
-    fitted, matrices = [], []
-    for view in views:
-        key = (view.kind, view.source, view.number)
-        if key not in known:
-            known[key] = view.fit(graph, population, len(learners))
-        own, rows = known[key]
+
+    def fit(view: View) -> tuple[View, sp.csr_array]:
+        return job.shared.get((view.identity, learners.tobytes()), lambda: view.fit(graph, population, len(learners)))
+
+    fitted = []
+    matrices = []
+    for own, rows in in_parallel(fit, views):
         if rows.shape[1]:
             fitted.append(own)
             matrices.append(rows if others_too else rows[: len(learners)])
     return fitted, matrices
+
+
+def transform_views(views: list[View], graph: BehaviourGraph, users: np.ndarray) -> list[sp.csr_array]:
+    """Each fitted view's rows for these users."""
+    each = in_parallel if _entries(graph, users).sum() > _PARALLEL_ENTRIES else map
+    return list(each(lambda view: view.transform(graph, users), views))
 
 
 class ViewModel(Model):
@@ -68,7 +77,7 @@ class ViewModel(Model):
 
     def affordable(self, graph: BehaviourGraph, labels: Labels, seed: int) -> Labels:
         """The validation users, and as many of the others as fit in a matrix."""
-        kept = labels.held_out.copy()
+        kept = labels.validates.copy()
         kept[_affordable(graph, labels.users, seed, MAX_ENTRIES)] = True
         self._sample_size = None if kept.all() else int(kept.sum())
         return labels[kept]
@@ -88,7 +97,7 @@ def _affordable(graph: BehaviourGraph, users: np.ndarray, seed: int, entries: in
 
 
 def chunks(graph: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
-    return np.split(users, np.flatnonzero(np.diff(np.cumsum(_entries(graph, users)) // (MAX_ENTRIES // 8))) + 1)
+    return batches(users, _entries(graph, users), MAX_ENTRIES // 8)
 
 
 def _entries(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:

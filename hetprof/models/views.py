@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.caching import once_per_graph
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
@@ -50,6 +51,10 @@ class View:
         return forms.get(self.kind, "{}").format(self.source, self.number)
 
     @property
+    def identity(self) -> tuple[str, str, str]:
+        return self.kind, self.source, self.number
+
+    @property
     def weight(self) -> float:
         """Its weight where all views form one matrix."""
         return _WEIGHTS.get(self.kind, 1.0)
@@ -72,9 +77,17 @@ class View:
 
     def transform(self, graph: BehaviourGraph, users: np.ndarray) -> sp.csr_array:
         if self.kind == "summary":
-            ranks = summary_ranks(graph)[users]
+            ranks = summary_ranks(graph, users)
             return sp.csr_array(ranks / np.float32(np.sqrt(ranks.shape[1])))
-        return self._weigh(*self._bag(graph, users))
+        return self._weigh(*self._remembered_bag(graph, users))
+
+    def _remembered_bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+        """The members of an ensemble and the baselines ask for the same users in turn."""
+        last_users, bag = graph.derived.get(self.identity, (None, None))
+        if bag is None or not np.array_equal(users, last_users):
+            bag = self._bag(graph, users)
+            graph.derived[self.identity] = (users.copy(), bag)
+        return bag
 
     def _weigh(self, bag: Relation, keys: np.ndarray) -> sp.csr_array:
         assert self.keys is not None and self.idf is not None
@@ -126,11 +139,7 @@ class View:
 
     def _values(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
         """The mean for each token, drawn towards 0 where it rests on few items."""
-        if ("pair means", self.number) not in graph.derived:
-            graph.derived["pair means", self.number] = graph.pair_means(
-                graph.features.event_values[self.number].relative
-            )
-        items = replace(graph.user_items, weights=graph.derived["pair means", self.number]).select(users)
+        items = _relative_values(graph, self.number).select(users)
         tokens = graph.items.fields[self.source].of(items.sources)
         of_users, keys = Relation(tokens.offsets[items.offsets], tokens.sources, 0).compacted()
         sums = replace(of_users, weights=items.edge_weights[tokens.targets]).summed()
@@ -146,6 +155,12 @@ class View:
 
     def state(self) -> State:
         return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf, "number": self.number}
+
+
+@once_per_graph
+def _relative_values(graph: BehaviourGraph, number: str) -> Relation:
+    """item -> user, weighted by the mean of its events' relative values."""
+    return replace(graph.user_items, weights=graph.pair_means(graph.features.event_values[number].relative))
 
 
 def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.ndarray:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hetprof.graph.calendar import PLACE, group_into_units
-from hetprof.graph.metagraph import IN_SESSION, UNITS, in_unit, part_of
+from hetprof.graph.calendar import PLACE, UNITS, group_into_units
+from hetprof.graph.metagraph import IN_SESSION, in_unit, part_of
 from hetprof.graph.relation import Relation
 from hetprof.samplers.base import Chosen, Nodes, TypedSampler, in_edges, sources_of, to_block, token_relations
 

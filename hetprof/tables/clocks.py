@@ -14,7 +14,8 @@ NO_TIME = np.iinfo(np.int64).min
 """NaT as an integer; it sorts first."""
 NO_ZONE = np.iinfo(np.int32).min
 SECOND = 1_000_000
-DAY = 86_400 * SECOND
+SECONDS_PER_DAY = 86_400
+DAY = SECONDS_PER_DAY * SECOND
 START_OF_ELAPSED = int(np.datetime64("2001-01-01", "us").astype(np.int64))
 """The Monday that durations and day numbers count from."""
 _EARLIEST, _LATEST = np.array(["1800", "2200"], "datetime64[us]").view(np.int64)

@@ -116,6 +116,6 @@ def _event_types(table: Table, kept: np.ndarray) -> Coded:
     if len(types.values) > MAX_EVENT_TYPES:
         raise InputError(
             f"The column {table.spelling('event_type')!r} has {len(types.values):,} event types; the limit is "
-            f"{MAX_EVENT_TYPES}, since each is a relation of its own. Group them, or leave the column out with --ignore."
+            f"{MAX_EVENT_TYPES}, since each is a relation of its own. Group them, or --ignore the column."
         )
     return types

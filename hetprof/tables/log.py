@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hetprof.scratch import spilled
 from hetprof.storage import State
 from hetprof.tables.features import Feature
 
@@ -61,7 +62,7 @@ class Log:
     """int32, shape (2, links): each undirected link once, the smaller user first, sorted, without self-links.
     None where no links table was given."""
 
-    @property
+    @cached_property
     def user_events(self) -> np.ndarray:
         """Offsets of each user's events."""
         return self.session_events[self.user_sessions]
@@ -69,7 +70,7 @@ class Log:
     @cached_property
     def session_seconds(self) -> np.ndarray:
         """From each session's first event to its last."""
-        return self.event_seconds[self.session_events[1:] - 1]
+        return spilled(self.event_seconds[self.session_events[1:] - 1])
 
     def checksum(self) -> str:
         """Equal for logs that were read from the same rows, in any order or format."""

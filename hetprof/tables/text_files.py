@@ -67,7 +67,7 @@ class _Parser:
         return parsed
 
     def _has_stray_quotes(self, quoted: Parsed, plain: Parsed) -> bool:
-        """Two of them look like one cell of many lines. But each of those is a whole row, and nothing else is quoted."""
+        """Two of them look like one cell of many lines. But each line is a whole row, and nothing else is quoted."""
         delimiters_inside = (len(plain.rows) - len(quoted.rows)) * (len(self.header) - 1)
         if plain.problems or delimiters_inside < 2:
             return False
@@ -114,7 +114,8 @@ def open_csv(path: Path, reading: Reading) -> Part:
                 )
             elif count > len(rows):
                 raise InputError(
-                    f"Most rows have more cells than the header, as in {example}. Quote any cell that holds {delimiter!r}."
+                    f"Most rows have more cells than the header, as in {example}. "
+                    f"Quote any cell that holds {delimiter!r}."
                 )
             else:
                 reading.rejections.add(reading.table, "left out for having more cells than the header", count, example)

@@ -28,7 +28,8 @@ from hetprof.tables.values import Coded, as_text, is_placeholder, mask
 
 _ADVICE = (
     "Give its format with --time-format: strptime codes such as '%d/%m/%Y %H:%M'; unix or unix-ms; or for a count from "
-    f"any start, such as day numbers, --time-format days, hours or seconds. {see_recipe('Date and time in two columns')}"
+    "any start, such as day numbers, --time-format days, hours or seconds. "
+    f"{see_recipe('Date and time in two columns')}"
 )
 
 

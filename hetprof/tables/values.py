@@ -173,7 +173,7 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 
 def composed(text: pa.Array) -> pa.Array:
-    """With one spelling for accented letters, full-width letters and digits and no-break spaces, and no unseen marks."""
+    """With one spelling for accented and full-width characters and no-break spaces, and no invisible marks."""
     is_other = ~mask(pc.string_is_ascii(text)) & mask(text.is_valid())
     if not is_other.any():
         return text

@@ -1,12 +1,12 @@
 """A slope and a shift for the evidence at each level of activity, from real users and from shortened histories."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
+from hetprof.training.minimising import minimum
 from hetprof.training.targets import Target
 
 _STEP = 3
@@ -79,7 +79,7 @@ class RealUsers:
             gradient += slopes - 1 - np.diff(steps, prepend=0, append=0) / _SLOPE_SPREAD
             return loss + (steps @ steps + np.square(slopes - 1).sum()) / 2, gradient
 
-        return Curve.of_slopes(self.target, _minimum(objective, ones, [_SLOPES] * self.levels))
+        return Curve.of_slopes(self.target, minimum(objective, ones, [_SLOPES] * self.levels))
 
     def trust(self, own: Curve, cut: Curve, learned_counts: np.ndarray, least: np.ndarray) -> np.ndarray:
         """For each level, from 0 for `own` to 1 for `cut`. These users speak for all who were learned from."""
@@ -96,13 +96,12 @@ class RealUsers:
             doubt = (trust - 1) / _TRUST_SPREAD
             return votes * loss + doubt @ doubt / 2, votes * gradient + doubt / _TRUST_SPREAD
 
-        return _minimum(objective, np.ones(self.levels), [(low, 1) for low in least])
+        return minimum(objective, np.ones(self.levels), [(low, 1) for low in least])
 
     def _loss(self, evidence: np.ndarray) -> tuple[float, np.ndarray]:
         """With its gradient."""
-        scores = self.target.prior + evidence
-        noise = self.noise
-        return self.target.losses(scores, self.values).sum() / noise, self.target.residuals(scores, self.values) / noise
+        losses, residuals = self.target.losses_and_residuals(self.target.prior + evidence, self.values)
+        return losses.sum() / self.noise, residuals / self.noise
 
 
 def levels_of(event_counts: np.ndarray) -> np.ndarray:
@@ -177,9 +176,9 @@ class Spans:
             return loss, np.append((residuals * centred).sum(), residuals.sum(0))
 
         free = [(-np.inf, np.inf)] * len(centre)
-        line = _minimum(objective, np.zeros(1 + len(centre)), [_SLOPES, *free])
+        line = minimum(objective, np.zeros(1 + len(centre)), [_SLOPES, *free])
         slope = _CAUTION * line[0]
-        line = _minimum(objective, line, [(slope, slope), *free])
+        line = minimum(objective, line, [(slope, slope), *free])
         return slope, line[1:] - slope * centre
 
     def _loss(self, evidence: np.ndarray) -> tuple[float, np.ndarray]:
@@ -189,9 +188,3 @@ class Spans:
         goals = softmax(self.target.prior + self.whole_evidence, axis=1)
         logarithms = log_softmax(self.target.prior + evidence, axis=1)
         return -(goals * logarithms).sum(), np.exp(logarithms) - goals
-
-
-def _minimum(
-    objective: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray, bounds: list[tuple[float, float]]
-) -> np.ndarray:
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds).x

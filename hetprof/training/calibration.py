@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 
+from hetprof.training.minimising import minimum
 from hetprof.training.targets import Target, Targets
 
 MIXING_SPREAD = 0.1
@@ -14,7 +14,7 @@ _BEND_SPREAD = 0.3
 
 
 @dataclass(frozen=True, eq=False)
-class Rescaling:
+class MatrixScaling:
     """scores' = prior + (scores − prior) M + shift, with M drawn towards a multiple of the identity.
 
     The rest of M lets related classes, such as neighbouring age bands, and related targets share evidence.
@@ -26,7 +26,7 @@ class Rescaling:
     @classmethod
     def fit(
         cls, targets: Targets, scores: np.ndarray, values: np.ndarray, spread: float = MIXING_SPREAD
-    ) -> "Rescaling":
+    ) -> "MatrixScaling":
         evidence = targets.evidence(scores)
         parts = [_fit_target(t, evidence[rows], columns, y, spread) for t, columns, rows, y in targets.labelled(values)]
         matrix, shift = (
@@ -55,25 +55,25 @@ def _fit_target(
     def objective(z: np.ndarray) -> tuple[float, np.ndarray]:
         matrix, shift = unpack(z)
         scores = target.prior + evidence @ matrix + shift
-        residuals = target.residuals(scores, values)
+        losses, residuals = target.losses_and_residuals(scores, values)
         slope = evidence.T @ residuals
         parts = [(slope * own).sum() * _SHARPNESS_SPREAD], (slope * spreads).ravel(), residuals.sum(0) * _SHIFT_SPREAD
-        return target.losses(scores, values).sum() + z @ z / 2, np.concatenate(parts) + z
+        return losses.sum() + z @ z / 2, np.concatenate(parts) + z
 
     start = np.zeros(1 + own.size + own.shape[1])
-    bounds = [((_MIN_SHARPNESS - 1) / _SHARPNESS_SPREAD, None)] + [(None, None)] * (len(start) - 1)
-    return unpack(minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 100}).x)
+    bounds = [((_MIN_SHARPNESS - 1) / _SHARPNESS_SPREAD, np.inf)] + [(-np.inf, np.inf)] * (len(start) - 1)
+    return unpack(minimum(objective, start, bounds, iterations=100))
 
 
 @dataclass(frozen=True, eq=False)
-class Bend:
+class PiecewiseScaling:
     """Separate sharpnesses for weak and for strong evidence. One alone cannot fit a mix of sure and unsure users."""
 
     sharpnesses: np.ndarray
     """(2, outputs)"""
 
     @classmethod
-    def fit(cls, targets: Targets, scores: np.ndarray, values: np.ndarray) -> "Bend":
+    def fit(cls, targets: Targets, scores: np.ndarray, values: np.ndarray) -> "PiecewiseScaling":
         parts = cls._parts(targets, scores)
         fits = [
             np.ones(2) if target.is_skewed else weigh(target, parts[:, rows, own], labels, np.ones(2), _BEND_SPREAD)
@@ -94,11 +94,11 @@ def weigh(target: Target, evidence: np.ndarray, values: np.ndarray, start: np.nd
     """Weights of 0 or more for parts of evidence, shape (parts, users, outputs), under a normal prior."""
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores, z = target.prior + np.tensordot(weights, evidence, 1), (weights - start) / spread
-        slope = np.tensordot(evidence, target.residuals(scores, values), 2)
-        return target.losses(scores, values).sum() + z @ z / 2, slope + z / spread
+        losses, residuals = target.losses_and_residuals(target.prior + np.tensordot(weights, evidence, 1), values)
+        z = (weights - start) / spread
+        return losses.sum() + z @ z / 2, np.tensordot(evidence, residuals, 2) + z / spread
 
-    return minimize(objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start)).x
+    return minimum(objective, start, [(0, np.inf)] * len(start))
 
 
 def balancing_power(target: Target, scores: np.ndarray, values: np.ndarray) -> float:

@@ -1,74 +1,70 @@
-"""Several processes under torchrun. With one process, everything here does nothing."""
+"""Several processes under torchrun. With one process, everything here does nothing, and torch is not imported."""
 
 import gc
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import TypeVar
+from datetime import timedelta
+from typing import Any, TypeVar
 
 import numpy as np
-import torch
-import torch.distributed as dist
-from torch import Tensor, nn
 
-from hetprof.errors import InputError
 from hetprof.messages import quiet
+from hetprof.training.devices import allowed_gpu
 
 T = TypeVar("T")
 
+_LONGEST_WAIT = timedelta(hours=12)
+"""The others wait while rank 0 fits the linear models and the trees. A rank that dies is noticed at once."""
+_works_alone = False
+
+
+def _group() -> Any:
+    """`torch.distributed`, where this process works with others; else None."""
+    library: Any = sys.modules.get("torch.distributed")
+    is_joined = hasattr(library, "is_initialized") and library.is_initialized()
+    return library if is_joined and not _works_alone else None
+
 
 def rank() -> int:
-    return dist.get_rank() if dist.is_initialized() else 0
+    return _group().get_rank() if _group() else 0
 
 
 def world_size() -> int:
-    return dist.get_world_size() if dist.is_initialized() else 1
-
-
-def pick_device(name: str) -> torch.device:
-    """`auto`, `cpu`, `cuda` or `cuda:N`. Under torchrun, each process on a node takes its own GPU."""
-    kind, _, number = name.partition(":")
-    if kind not in ("auto", "cpu", "cuda") or (number and not (kind == "cuda" and number.isdigit())):
-        raise InputError(f"There is no device {name!r}. The choices are: auto, cpu, cuda.")
-    local_rank, gpus = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-    if kind == "cpu" or (kind == "auto" and gpus < int(os.environ.get("LOCAL_WORLD_SIZE", 1))):
-        return torch.device("cpu")
-    if (index := int(number or local_rank)) >= gpus:
-        raise InputError(f"Device cuda:{index} was asked for, and torch sees {gpus} GPUs. Use --device cpu.")
-    return torch.device("cuda", index)
+    return _group().get_world_size() if _group() else 1
 
 
 @contextmanager
 def process_group(device_name: str = "auto") -> Iterator[None]:
     """Join the other processes, if torchrun started this one."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ or dist.is_initialized():
+    if "TORCHELASTIC_RUN_ID" not in os.environ or _group():
         yield
         return
-    device = pick_device(device_name)
-    if device.type == "cuda":
-        torch.cuda.set_device(device)
-        dist.init_process_group("nccl", device_id=device)
-    else:
-        dist.init_process_group("gloo")
+    import torch
+
+    if gpu := allowed_gpu(device_name):
+        torch.cuda.set_device(gpu)
+    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if gpu else "gloo", timeout=_LONGEST_WAIT)
     with quiet() if rank() else nullcontext():
         yield
     # gloo can abort if the group ends while a rank still holds a wrapped model.
     gc.collect()
-    dist.barrier()
-    dist.destroy_process_group()
+    from_every_rank(None)
+    torch.distributed.destroy_process_group()
 
 
 def from_every_rank(value: T) -> list[T]:
-    if world_size() == 1:
-        return [value]
+    """Each rank's value, in the order of the ranks. It waits for all of them."""
     values = [value] * world_size()
-    dist.all_gather_object(values, value)
+    if len(values) > 1:
+        _group().all_gather_object(values, value)
     return values
 
 
 def from_first_rank(compute: Callable[[], T]) -> T:
     """Compute on rank 0 alone, and give every rank the result."""
-    return from_every_rank(compute() if rank() == 0 else None)[0]  # type: ignore[return-value]
+    return from_every_rank(_alone(compute) if rank() == 0 else None)[0]  # type: ignore[return-value]
 
 
 def sharded(compute: Callable[[np.ndarray], np.ndarray], users: np.ndarray) -> np.ndarray:
@@ -78,30 +74,13 @@ def sharded(compute: Callable[[np.ndarray], np.ndarray], users: np.ndarray) -> n
     return np.concatenate(from_every_rank(compute(np.array_split(users, world_size())[rank()])))
 
 
-def data_parallel(network: nn.Module, tables: dict[str, nn.Parameter]) -> nn.Module:
-    """Average dense gradients over ranks. NCCL cannot reduce sparse ones, so `average_rows` does the tables."""
-    if not dist.is_initialized():
-        return network
-    wrapper = nn.parallel.DistributedDataParallel
-    wrapper._set_params_and_buffers_to_ignore_for_model(network, list(tables))
-    return wrapper(network, find_unused_parameters=True)
-
-
-def average_rows(table: nn.Parameter) -> None:
-    """Replace the table's sparse gradient by its mean over ranks."""
-    if not dist.is_initialized():
-        return
-    gradient = None if table.grad is None else table.grad.coalesce()
-    rows = table.new_zeros(0, dtype=torch.int64) if gradient is None else gradient.indices()[0]
-    values = table.new_zeros(0, table.shape[1]) if gradient is None else gradient.values()
-    sizes = [int(size) for size in _gather(rows.new_tensor([len(rows)]), [1] * world_size())]
-    rows, values = _gather(rows, sizes), _gather(values, sizes) / world_size()
-    table.grad = torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)
-
-
-def _gather(own: Tensor, sizes: list[int]) -> Tensor:
-    padded = own.new_zeros(max(*sizes, 1), *own.shape[1:])
-    padded[: len(own)] = own
-    parts = [torch.empty_like(padded) for _ in sizes]
-    dist.all_gather(parts, padded)
-    return torch.cat([part[:size] for part, size in zip(parts, sizes, strict=True)])
+def _alone(compute: Callable[[], T]) -> T:
+    """The other ranks are waiting for the result, so nothing inside may wait for them."""
+    global _works_alone
+    if not _group():
+        return compute()
+    _works_alone = True
+    try:
+        return compute()
+    finally:
+        _works_alone = False

@@ -2,10 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,9 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.messages import progress
 from hetprof.storage import State
 from hetprof.training import distributed
-from hetprof.training.checkpoints import Checkpoints
+from hetprof.training.data_parallel import data_parallel
+from hetprof.training.devices import CPU, choose_device
+from hetprof.training.job import Job
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.objectives import Objective
 from hetprof.training.optimizer import Optimizer
@@ -29,17 +32,7 @@ MIN_EPOCHS, MIN_STEPS = 30, 1_000
 PATIENT_STEPS = 80
 """Small data has short epochs, so patience lasts at least this many steps."""
 _MIN_IMPROVEMENT = 1e-3
-
-
-@dataclass(frozen=True)
-class Job:
-    """The circumstances of one fit."""
-
-    seed: int = 0
-    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    checkpoints: Checkpoints = field(default_factory=Checkpoints)
-    shared: dict[Hashable, Any] = field(default_factory=dict)
-    """Work that the model, its members and the baselines need alike, and do once."""
+_LIKELY_EPOCHS = 8
 
 
 @dataclass
@@ -49,6 +42,7 @@ class Trainer:
     objective: Objective
     settings: TrainingSettings
     job: Job
+    device: torch.device = field(default_factory=lambda: torch.device(CPU))
 
     def train(
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
@@ -58,12 +52,17 @@ class Trainer:
         steps = math.ceil(len(labels.users) / batch_size)
         epochs = epochs or self.settings.epochs or max(MIN_EPOCHS, MIN_STEPS // steps)
         patience = max(self.settings.patience, math.ceil(PATIENT_STEPS / steps))
+        step_on = partial(self._trial_step, labels[np.arange(len(labels.users)) < batch_size])
+        likely_steps = min(epochs, _LIKELY_EPOCHS) * steps
+        self.device = torch.device(
+            distributed.from_first_rank(lambda: choose_device(self.job.device, step_on, likely_steps))
+        )
         with self._seeded(0, 0):
-            network = self.build().to(self.job.device)
+            network = self.build().to(self.device)
         decay = math.exp(-1 / (self.settings.averaging * steps)) if self.settings.averaging else 0.0
         optimizer = Optimizer(network, self.settings, decay)
         history, best = self._resume(stage, network, optimizer)
-        parallel = distributed.data_parallel(network, optimizer.tables)
+        parallel = data_parallel(network, optimizer.tables)
         with progress(stage, (epochs - len(history)) * steps) as advance:
             while len(history) < epochs and _is_improving(history, patience):
                 record = self._epoch(network, parallel, optimizer, labels, len(history) + 1, steps, advance)
@@ -78,6 +77,19 @@ class Trainer:
                     self.job.checkpoints.save(stage, {"history": history, "best": best, **tensors})
         network.load_state_dict(to_tensors(best))
         return network.eval(), history
+
+    def _trial_step(self, batch: Labels, device: str) -> Callable[[], float]:
+        """A training step of a spare network, for timing."""
+        with self._seeded(0, 0):
+            network = self.build().to(device).train()
+
+        def step() -> float:
+            with self._seeded(0, 0) as rng:
+                loss = self.objective.loss(network(network.sample(self.graph, batch.users, rng)), batch.values)
+            loss.backward()
+            return loss.item()
+
+        return step
 
     def _resume(self, stage: str, network: Network, optimizer: Optimizer) -> tuple[list[State], Any]:
         saved = self.job.checkpoints.load(stage)
@@ -98,7 +110,7 @@ class Trainer:
         steps: int,
         advance: Callable[[str], None],
     ) -> State:
-        start, total = time.perf_counter(), torch.zeros((), device=self.job.device)
+        start, total = time.perf_counter(), torch.zeros((), device=self.device)
         order = np.random.default_rng([self.job.seed, epoch]).permutation(len(labels.users))
         # Every rank takes a share of every batch, so all make the same number of steps.
         shares = [batch[distributed.rank() :: distributed.world_size()] for batch in np.array_split(order, steps)]
@@ -119,7 +131,7 @@ class Trainer:
 
     def _sampled(self, sample: Callable[[np.ndarray], Any], shares: list[np.ndarray]) -> Iterator[Any]:
         """While a GPU computes, a thread samples the next mini graph. A CPU has no core to spare for that."""
-        if self.job.device.type == "cpu":
+        if self.device.type == "cpu":
             yield from map(sample, shares)
             return
         with ThreadPoolExecutor(1) as sampler:
@@ -137,11 +149,11 @@ class Trainer:
     def _seeded(self, epoch: int, rank: int) -> Iterator[np.random.Generator]:
         """Randomness that depends on nothing earlier, and that leaves the caller's as it was."""
         rng = np.random.default_rng([self.job.seed, epoch, rank + 1])
-        with torch.random.fork_rng([self.job.device] if self.job.device.type == "cuda" else []):
+        with torch.random.fork_rng([self.device] if self.device.type == "cuda" else []):
             seed = int(rng.integers(2**31))
             torch.default_generator.manual_seed(seed)  # torch.manual_seed would reach every GPU
-            if self.job.device.type == "cuda":
-                torch.cuda.default_generators[self.job.device.index].manual_seed(seed)
+            if self.device.type == "cuda":
+                torch.cuda.default_generators[self.device.index].manual_seed(seed)
             yield rng
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetprof.batching import batches
 from hetprof.graph.anonymous import Memory
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.heterograph import to_heterograph
@@ -54,8 +55,7 @@ class Network(nn.Module, ABC):
     def in_chunks(
         self, compute: Callable[[np.ndarray], Tensor], graph: BehaviourGraph, users: np.ndarray
     ) -> np.ndarray:
-        work = np.cumsum(np.minimum(graph.event_counts[users], 2_000) + 10) // self.chunk_events
-        chunks = np.split(users, np.flatnonzero(np.diff(work)) + 1)
+        chunks = batches(users, np.minimum(graph.event_counts[users], 2_000) + 10, self.chunk_events)
         return np.concatenate([compute(chunk).cpu().numpy() for chunk in chunks])
 
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from hetprof.nn.token_table import TokenTable
-from hetprof.training import distributed
+from hetprof.training.data_parallel import average_rows
 from hetprof.training.settings import TrainingSettings
 
 _ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
@@ -39,7 +39,7 @@ class Optimizer:
         self.state["steps"] += 1
         self._step_dense()
         for name, table in self.tables.items():
-            distributed.average_rows(table)
+            average_rows(table)
             if table.grad is not None:
                 self._step_rows(name, table, table.grad.coalesce())
         for weight in self.weights.values():

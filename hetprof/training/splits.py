@@ -28,19 +28,19 @@ _ROLES = {
 }
 
 
-def lottery(keys: Iterable[str], seed: int, purpose: str) -> np.ndarray:
+def hashed_uniform(keys: Iterable[str], seed: int, purpose: str) -> np.ndarray:
     """A number in [0, 1) for each key."""
     digests = b"".join(blake2b(f"{purpose}/{seed}/{key}".encode(), digest_size=8).digest() for key in keys)
     return np.frombuffer(digests, "<u8") / 2.0**64
 
 
 def is_test(keys: Iterable[str], seed: int, size: float) -> np.ndarray:
-    return lottery(keys, seed, "test") < size
+    return hashed_uniform(keys, seed, "test") < size
 
 
 def is_validation(keys: Iterable[str], strata: np.ndarray, seed: int, size: float) -> np.ndarray:
     """Every so-many-th along the labels, so that each class is represented in proportion."""
-    order = np.lexsort((lottery(keys, seed, "validation"), *strata.T[::-1]))
+    order = np.lexsort((hashed_uniform(keys, seed, "validation"), *strata.T[::-1]))
     size = max(size, 1 / len(order))
     chosen = np.empty(len(order), bool)
     chosen[order] = np.diff(np.floor(np.arange(len(order) + 1) * size + 0.5)) > 0
@@ -109,7 +109,7 @@ class Cohort:
         groups, keys = pd.factorize(self.keys)
         if len(keys) < count:
             raise InputError(f"{count} folds need as many labelled users or groups, and there are {len(keys)}.")
-        order = np.lexsort((lottery(keys, seed, "fold"), -np.bincount(groups)))
+        order = np.lexsort((hashed_uniform(keys, seed, "fold"), -np.bincount(groups)))
         return np.argsort(order)[groups] % count
 
     def learning(self, targets: Targets, seed: int, size: float) -> Labels:

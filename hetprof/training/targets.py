@@ -6,11 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import block_diag
-from scipy.special import log_softmax
 
 from hetprof.errors import InputError, unknown
 from hetprof.tables.label_values import label_key
@@ -57,7 +56,8 @@ class Target:
             if len(text):
                 raise InputError(
                     f"Target {name!r} is numeric, but user {text.index[0]!r} has {text.iloc[0]!r}. If that means no "
-                    f"label, give it to --missing; if the values are classes, say --target {shlex.quote(name + ':classes')}."
+                    "label, give it to --missing; if the values are classes, say "
+                    f"--target {shlex.quote(name + ':classes')}."
                 )
             if not numbers.std():
                 raise InputError(f"Target {name!r} is {labels.iloc[0]} for every user, so there is nothing to learn.")
@@ -100,15 +100,36 @@ class Target:
 
     def losses(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Cross-entropy, or half the squared error, for each labelled user."""
-        if not self.classes:
-            return (scores[:, 0] - values) ** 2 / 2
-        return -log_softmax(scores, axis=1)[np.arange(len(values)), values.astype(int)]
+        return self.losses_and_residuals(scores, values)[0]
 
     def residuals(self, scores: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The gradient of `losses` with respect to the scores."""
+        return self.losses_and_residuals(scores, values)[1]
+
+    def losses_and_residuals(self, scores: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if not self.classes:
-            return scores - values[:, None]
-        return np.exp(log_softmax(scores, axis=1)) - (values[:, None] == np.arange(len(self.classes)))
+            errors = scores - values[:, None]
+            return errors[:, 0] ** 2 / 2, errors
+        # With a row for each class: NumPy is slow to reduce many short rows.
+        logits = np.array(scores.T, np.float64, order="C")
+        logits -= logits.max(0)
+        odds = np.exp(logits)
+        totals = odds.sum(0)
+        truth = (values.astype(int), np.arange(len(values)))
+        residuals = odds / totals
+        residuals[truth] -= 1
+        return np.log(totals) - logits[truth], residuals.T
+
+
+class Labelled(NamedTuple):
+    """The part of a matrix of labels that one target has."""
+
+    target: Target
+    columns: slice
+    """Of its scores."""
+    rows: np.ndarray
+    """Those that have its label."""
+    values: np.ndarray
 
 
 class Targets(tuple[Target, ...]):
@@ -131,7 +152,11 @@ class Targets(tuple[Target, ...]):
     @cached_property
     def centring(self) -> np.ndarray:
         """The matrix that takes each target's mean logit away, since logits are defined up to a constant."""
-        return block_diag(*(np.eye(len(t.classes)) - 1 / len(t.classes) if t.classes else 1.0 for t in self))
+        centring = np.eye(len(self.prior))
+        for target, columns in zip(self, self.columns, strict=True):
+            if target.classes:
+                centring[columns, columns] -= 1 / len(target.classes)
+        return centring
 
     def evidence(self, scores: np.ndarray) -> np.ndarray:
         """How far scores lie from the prior."""
@@ -144,11 +169,11 @@ class Targets(tuple[Target, ...]):
         absent = np.full(len(labels), np.nan)
         return np.stack([t.encode(labels[t.name]) if t.name in labels else absent for t in self], axis=1)
 
-    def labelled(self, values: np.ndarray) -> Iterator[tuple[Target, slice, np.ndarray, np.ndarray]]:
-        """For each target: its score columns, the rows that have its label, and those labels."""
+    def labelled(self, values: np.ndarray) -> Iterator[Labelled]:
+        """Each target's part of these (users, targets) labels."""
         for target, columns, column in zip(self, self.columns, values.T, strict=True):
             rows = np.flatnonzero(~np.isnan(column))
-            yield target, columns, rows, column[rows]
+            yield Labelled(target, columns, rows, column[rows])
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,21 +183,21 @@ class Labels:
     users: np.ndarray
     values: np.ndarray
     """(users, targets), as `Target.encode` gives them."""
-    held_out: np.ndarray
+    validates: np.ndarray
     """Which users form the validation split."""
     groups: np.ndarray
     """A number for each user. Those with the same one stay on one side of every split."""
 
     def __getitem__(self, rows: np.ndarray) -> "Labels":
-        return Labels(self.users[rows], self.values[rows], self.held_out[rows], self.groups[rows])
+        return Labels(self.users[rows], self.values[rows], self.validates[rows], self.groups[rows])
 
     @property
     def training(self) -> "Labels":
-        return self[~self.held_out]
+        return self[~self.validates]
 
     @property
     def validation(self) -> "Labels":
-        return self[self.held_out]
+        return self[self.validates]
 
 
 def learnable(labels: pd.DataFrame) -> dict[str, InputError | None]:

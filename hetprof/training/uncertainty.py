@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import stdtrit
 
 NORMAL_END = 1.959964
@@ -87,6 +86,8 @@ class Sampling:
         `formula` gives the variance at each value. It is scaled towards the measured one, as far as `fewest` users
         can measure a variance.
         """
+        from scipy.optimize import brentq
+
         value = float(np.clip(estimate.value, 0, 1))
         scale = self.inflation
         if formula(value) > 1e-12:

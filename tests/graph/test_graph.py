@@ -51,8 +51,9 @@ def test_find():
 
 def test_an_unseen_word_lies_near_the_word_that_it_resembles():
     catalog = hetprof.prepare(**rich_tables()).behaviour.items
-    vectors, names = catalog.vectors.with_unseen(pa.array(["kettles"])), catalog.fields["title"].names
-    closeness = vectors.known.astype(float) @ vectors[np.array([len(names)])][0]
+    names = catalog.fields["title"].names
+    vectors = catalog.vectors.of(np.arange(len(names) + 1), pa.array(["kettles"]))
+    closeness = vectors[:-1] @ vectors[-1]
     assert names[closeness.argmax()].as_py() == "kettle"
 
 

@@ -62,7 +62,7 @@ def cell_tokens(catalog, table, thing, name):
 
 
 def fasttext(catalog, word):
-    return torch.tensor(catalog.vectors.known[word].astype(float))
+    return torch.tensor(catalog.vectors.trained.known[word].astype(float))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from sklearn import metrics
 from hetprof.training import metrics as scoring
 from hetprof.training.assessment import Assessment, Outcome
 from hetprof.training.auc import MacroAUC, scored_classes
-from hetprof.training.calibration import Rescaling
+from hetprof.training.calibration import MatrixScaling
 from hetprof.training.metrics import calibration_error, class_table
 from hetprof.training.summary import format_scores
 from hetprof.training.targets import Target, Targets
@@ -145,6 +145,6 @@ def test_rescaling_mends_overconfidence():
     logits = rng.normal(size=(6000, 3))
     truth = (logits + rng.gumbel(size=logits.shape)).argmax(1)
     targets = Targets([Target("y", list("abc"), np.log([1 / 3] * 3).tolist())])
-    rescaling = Rescaling.fit(targets, 3 * logits[:3000], truth[:3000, None].astype(float))
+    rescaling = MatrixScaling.fit(targets, 3 * logits[:3000], truth[:3000, None].astype(float))
     assert calibration_error(softmax(3 * logits[3000:], axis=1), truth[3000:]) > 0.15
     assert calibration_error(softmax(rescaling(3 * logits[3000:]), axis=1), truth[3000:]) < 0.03

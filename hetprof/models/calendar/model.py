@@ -7,12 +7,13 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.metagraph import Metagraph
 from hetprof.messages import logger
-from hetprof.models.base import Attention, HeldOut, register
+from hetprof.models.base import Attention, HeldOut
 from hetprof.models.calendar.default import DefaultCalendar
 from hetprof.models.calendar.published import PublishedCalendar
 from hetprof.models.calendar.settings import CalendarSettings
 from hetprof.models.neural import NeuralModel, check_has_times
-from hetprof.training.loop import Job
+from hetprof.models.registry import register
+from hetprof.training.job import Job
 from hetprof.training.targets import Labels
 
 

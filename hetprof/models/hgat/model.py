@@ -4,12 +4,13 @@ import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.metagraph import Metagraph
-from hetprof.models.base import Attention, register
+from hetprof.models.base import Attention
 from hetprof.models.hgat.default import DefaultHGAT
 from hetprof.models.hgat.network import UserLevels
 from hetprof.models.hgat.published import PublishedHGAT
 from hetprof.models.hgat.settings import HGATSettings, MeanPoolingSettings
 from hetprof.models.neural import NeuralModel
+from hetprof.models.registry import register
 
 
 @register("hgat")

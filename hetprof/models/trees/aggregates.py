@@ -9,11 +9,11 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.relation import Relation
-from hetprof.graph.summary import Histories, summary_of
-from hetprof.models.view_matrices import basic_views, chunks, fit_views, side_by_side
+from hetprof.graph.summary import Histories, summary_columns, summary_rows
+from hetprof.models.view_matrices import basic_views, chunks, fit_views, side_by_side, transform_views
 from hetprof.models.views import View
 from hetprof.storage import State
-from hetprof.training.loop import Job
+from hetprof.training.job import Job
 
 _COMPONENTS, _COMPONENT_FEATURES = 32, 20_000
 _COMMONEST, _FEWEST_HOLDERS = 60, 0.05
@@ -58,17 +58,20 @@ class Aggregates:
 
     def transform(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """The summary's columns come first."""
-        features = side_by_side(self.views, [view.transform(graph, users) for view in self.views], len(users))
-        return self._with_counts(graph, users, features[:, self.kept_features] @ self.projection)
+        return self._with_counts(graph, users, self.components(graph, users))
+
+    def components(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        features = side_by_side(self.views, transform_views(self.views, graph, users), len(users))
+        return features[:, self.kept_features] @ self.projection
 
     def column_weights(self, graph: BehaviourGraph, columns: int) -> list[float]:
         weights = np.ones(columns)
-        weights[summary_of(graph).shape[1] : columns - self.projection.shape[1]] = _SHARES_WEIGHT
+        weights[len(summary_columns(graph.reference)) : columns - self.projection.shape[1]] = _SHARES_WEIGHT
         return weights.tolist()
 
     def _with_counts(self, graph: BehaviourGraph, users: np.ndarray, components: np.ndarray) -> np.ndarray:
         shares = [np.hstack(list(self._shares(Histories(graph, chunk)))) for chunk in chunks(graph, users)]
-        return np.hstack([summary_of(graph).to_numpy()[users], np.concatenate(shares), components], dtype=np.float32)
+        return np.hstack([summary_rows(graph, users), np.concatenate(shares), components], dtype=np.float32)
 
     def _shares(self, histories: Histories) -> Iterator[np.ndarray]:
         """Of a user's events or sessions; and for each number on events, its mean with each of the commonest things."""

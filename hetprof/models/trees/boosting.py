@@ -1,6 +1,7 @@
 """LightGBM, fitted once for each fold. The folds choose the number of trees together, and predict as their mean."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,9 @@ from hetprof.errors import InputError
 from hetprof.threads import thread_count
 from hetprof.training.splits import inner_folds
 
-_MOST_TREES, _PATIENCE = 600, 20
+_MOST_TREES = 600
+_PATIENCE = 20
+_MANY_ROWS = 20_000
 _PARAMETERS = {
     "learning_rate": 0.1,
     "num_leaves": 12,
@@ -45,47 +48,47 @@ class Setup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Boosted:
-    boosters: list[Any]
+    texts: pa.Array
+    """Each fold's trees, in LightGBM's own format."""
 
     @classmethod
     def fit(cls, rows: np.ndarray, values: np.ndarray, classes: int, setup: Setup) -> tuple["Boosted", np.ndarray]:
         """With the rows' out-of-fold predictions. `classes` is 0 for numbers, which should be standardised."""
-        library = lightgbm()
-        seed = setup.seed
-        parameters = _PARAMETERS | _objective(classes) | {"seed": seed % 2**31, "num_threads": thread_count()}
-        parameters["feature_contri"] = [*setup.column_weights, *[1.0] * (rows.shape[1] - len(setup.column_weights))]
-        parameters["min_data_in_leaf"] = int(np.clip(len(rows) // 15, 3, 30))
-        parameters["lambda_l2"] *= min(len(rows) / 500, 1)
-        fold_of = inner_folds(setup.groups, 5 if len(rows) < 50_000 else 3, seed, along=values)
-        folds = [
-            (np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold)) for fold in range(fold_of.max() + 1)
-        ]
-        result = library.cv(
+        fold_of = inner_folds(setup.groups, 5 if len(rows) < _MANY_ROWS else 3, setup.seed, along=values)
+        folds = [fold_of == fold for fold in range(fold_of.max() + 1)]
+        parameters = _parameters(rows, classes, setup)
+        result = lightgbm().cv(
             parameters,
-            library.Dataset(rows, values, params=parameters),
+            lightgbm().Dataset(rows, values, params=parameters),
             _MOST_TREES,
-            folds=folds,
-            callbacks=[library.early_stopping(_PATIENCE, verbose=False)],
+            folds=[(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)) for is_held_out in folds],
+            callbacks=[lightgbm().early_stopping(_PATIENCE, verbose=False)],
             return_cvbooster=True,
         )["cvbooster"]
-        texts = [booster.model_to_string(num_iteration=result.best_iteration) for booster in result.boosters]
-        boosted = cls.restore(pa.array(texts, pa.large_string()))
+        boosters = result.boosters
+        trees = result.best_iteration
         out_of_fold = np.empty((len(rows), classes if classes > 2 else 1))
-        for booster, (_, held_out) in zip(boosted.boosters, folds, strict=True):
-            out_of_fold[held_out] = _raw_scores(booster, rows[held_out])
-        return boosted, out_of_fold
+        for booster, is_held_out in zip(boosters, folds, strict=True):
+            out_of_fold[is_held_out] = _raw_scores(booster, rows[is_held_out], trees)
+        texts = [booster.model_to_string(num_iteration=trees) for booster in boosters]
+        return cls(pa.array(texts, pa.large_string())), out_of_fold
 
     def predict(self, rows: np.ndarray) -> np.ndarray:
         """(rows, 1) numbers or log-odds, or (rows, classes) logits."""
-        return np.mean([_raw_scores(booster, rows) for booster in self.boosters], axis=0)
+        return np.mean([_raw_scores(booster, rows) for booster in self._boosters], axis=0)
 
-    def state(self) -> pa.Array:
-        """LightGBM's own text format."""
-        return pa.array([booster.model_to_string() for booster in self.boosters], pa.large_string())
+    @cached_property
+    def _boosters(self) -> list[Any]:
+        """On first use, since a run's baselines seldom predict."""
+        return [lightgbm().Booster(model_str=text) for text in self.texts.to_pylist()]
 
-    @classmethod
-    def restore(cls, texts: pa.Array) -> "Boosted":
-        return cls([lightgbm().Booster(model_str=text) for text in texts.to_pylist()])
+
+def _parameters(rows: np.ndarray, classes: int, setup: Setup) -> dict[str, Any]:
+    parameters = _PARAMETERS | _objective(classes) | {"seed": setup.seed % 2**31, "num_threads": thread_count()}
+    parameters["feature_contri"] = [*setup.column_weights, *[1.0] * (rows.shape[1] - len(setup.column_weights))]
+    parameters["min_data_in_leaf"] = int(np.clip(len(rows) // 15, 3, 30))
+    parameters["lambda_l2"] *= min(len(rows) / 500, 1)
+    return parameters
 
 
 def _objective(classes: int) -> dict[str, Any]:
@@ -98,5 +101,6 @@ def _objective(classes: int) -> dict[str, Any]:
     return kind | {"lambda_l2": 20}
 
 
-def _raw_scores(booster: Any, rows: np.ndarray) -> np.ndarray:
-    return booster.predict(rows, raw_score=True, num_threads=thread_count()).reshape(len(rows), -1)
+def _raw_scores(booster: Any, rows: np.ndarray, trees: int | None = None) -> np.ndarray:
+    scores = booster.predict(rows, num_iteration=trees, raw_score=True, num_threads=thread_count())
+    return scores.reshape(len(rows), -1)

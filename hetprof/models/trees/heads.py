@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
 from hetprof.models.trees.boosting import Boosted, Setup
 from hetprof.storage import State
+from hetprof.threads import in_parallel
 from hetprof.training.splits import inner_folds
 from hetprof.training.targets import Target
 
@@ -27,7 +27,7 @@ class Head(ABC):
     def scores(self, rows: np.ndarray) -> np.ndarray: ...
 
     def state(self) -> State:
-        return {"kind": type(self).__name__, "boosted": [own.state() for own in self.boosted], "arrays": self.arrays}
+        return {"kind": type(self).__name__, "boosted": [own.texts for own in self.boosted], "arrays": self.arrays}
 
 
 def fit_head(
@@ -45,7 +45,7 @@ def fit_head(
 
 def restore_head(state: State) -> Head:
     kind = {each.__name__: each for each in (Classes, Contrasts, Numbers)}[state["kind"]]
-    return kind([Boosted.restore(texts) for texts in state["boosted"]], state["arrays"])
+    return kind([Boosted(texts) for texts in state["boosted"]], state["arrays"])
 
 
 class Classes(Head):
@@ -73,7 +73,7 @@ class Contrasts(Head):
         cls, target: Target, rows: np.ndarray, values: np.ndarray, coordinates: np.ndarray, setup: Setup
     ) -> tuple[Head, np.ndarray]:
         """`coordinates` is (classes, few): uncorrelated over the users, each with mean 0 and variance 1."""
-        fits = [Boosted.fit(rows, column[values.astype(int)], 0, setup) for column in coordinates.T]
+        fits = list(in_parallel(lambda own: Boosted.fit(rows, own[values.astype(int)], 0, setup), coordinates.T))
         predicted = np.hstack([out_of_fold for _, out_of_fold in fits])
         # Linear discriminant analysis of the predictions, whose variance is the share that they explain.
         explained = predicted.var(0).clip(max=0.95)
@@ -126,6 +126,8 @@ def _rising_line(inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
     It starts from a low label, and not through the means, which the largest users would tilt until it gave light
     users less than anyone has.
     """
+    from scipy.optimize import nnls
+
     if not inputs.shape[1]:
         return np.zeros(1)
     floor = np.quantile(values, _FLOOR)

@@ -3,16 +3,18 @@
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.summary import summary_of
-from hetprof.models.base import register
+from hetprof.graph.summary import summary_columns
 from hetprof.models.cross_validated import CrossValidated
+from hetprof.models.registry import register
 from hetprof.models.trees.aggregates import Aggregates
-from hetprof.models.trees.boosting import Setup
+from hetprof.models.trees.boosting import Setup, lightgbm
 from hetprof.models.trees.heads import Head, fit_head, restore_head
 from hetprof.models.view_matrices import chunks
 from hetprof.storage import State
-from hetprof.training.loop import Job
-from hetprof.training.targets import Labels
+from hetprof.threads import in_parallel
+from hetprof.training.job import Job
+from hetprof.training.splits import FEWEST_GROUPS
+from hetprof.training.targets import Labelled, Labels
 
 
 @register("trees")
@@ -25,20 +27,25 @@ class Trees(CrossValidated):
 
     def learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
         self.aggregates, rows = Aggregates.fit(graph, labels.users, job)
-        totals = np.flatnonzero(summary_of(graph).columns.str.startswith(("total", "user")))
+        totals = np.flatnonzero([name.startswith(("total", "user")) for name in summary_columns(graph.reference)])
         column_weights = self.aggregates.column_weights(graph, rows.shape[1])
         scores = np.tile(self.targets.prior, (len(rows), 1))
-        self.heads = []
-        for target, columns, labelled, values in self.targets.labelled(labels.values):
-            head = None
-            groups = labels.groups[labelled]
-            if len(np.unique(values)) > 1 and len(np.unique(groups)) > 3:
-                setup = Setup(job.seed, column_weights, groups)
-                head, scores[labelled, columns] = fit_head(target, rows[labelled], values, totals, setup)
-                # Calibration mixes the targets' scores, so users without this label need one too.
-                if len(others := np.setdiff1d(np.arange(len(rows)), labelled)):
-                    scores[others, columns] = head.scores(rows[others])
-            self.heads.append(head)
+
+        def learn_target(labelled: Labelled) -> Head | None:
+            target, columns, known, values = labelled
+            groups = labels.groups[known]
+            if len(np.unique(values)) < 2 or len(np.unique(groups)) < FEWEST_GROUPS:
+                return None
+            setup = Setup(job.seed, column_weights, groups)
+            head, scores[known, columns] = fit_head(target, rows[known], values, totals, setup)
+            # Calibration mixes the targets' scores, so users without this label need one too.
+            others = np.setdiff1d(np.arange(len(rows)), known)
+            if len(others):
+                scores[others, columns] = head.scores(rows[others])
+            return head
+
+        lightgbm()  # it is imported before the threads start
+        self.heads = list(in_parallel(learn_target, self.targets.labelled(labels.values)))
         return scores
 
     def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
@@ -51,6 +58,11 @@ class Trees(CrossValidated):
                     scores[:, columns] = head.scores(rows)
             parts.append(scores)
         return np.concatenate(parts)
+
+    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        """The scores, and the main components of the user's views."""
+        components = np.concatenate([self.aggregates.components(graph, chunk) for chunk in chunks(graph, users)])
+        return {"user": np.hstack([self.scores(graph, users), components])}
 
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return self.informed_by_summary(graph, users)
