@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import yaml
 from sklearn.model_selection import KFold
 
 import hetprof
 from benchmarks.measuring import markdown
+from hetprof.comparison import profiler_named
 from hetprof.messages import quiet
 from hetprof.prepared import active_labels
 from hetprof.tables import Schema
@@ -25,12 +25,6 @@ from hetprof.tables.table import Table
 from hetprof.training.verdicts import RIVALS
 
 TABLES = ("events", "users", "items", "locations", "links")
-
-
-def profiler_of(spec: str) -> hetprof.Profiler:
-    name, *parts = spec.split(":")
-    settings = {key: yaml.safe_load(value) for key, _, value in (part.partition("=") for part in parts) if value}
-    return hetprof.Profiler(name, preset="paper" if "paper" in parts else None, test_size=0, settings=settings)
 
 
 def prepare_folder(folder: Path, labels: bool = True) -> hetprof.Dataset:
@@ -48,7 +42,7 @@ def score_folder(folder: Path, specs: list[str], folds: int) -> list[dict[str, o
     for train, _ in list(KFold(5, shuffle=True, random_state=0).split(labels))[:folds]:
         for spec in specs:
             start = time.perf_counter()
-            model = profiler_of(spec).fit(data, labels.iloc[train])
+            model = profiler_named(spec, test_size=0).fit(data, labels.iloc[train])
             seconds, table = time.perf_counter() - start, model.evaluate(data)
             for row in table[table.model == model.model].itertuples():
                 task = f"{folder.name} {row.target}"

@@ -14,8 +14,9 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 import hetprof
-from benchmarks.accuracy import prepare_folder, profiler_of
+from benchmarks.accuracy import prepare_folder
 from benchmarks.measuring import markdown
+from hetprof.comparison import profiler_named
 from hetprof.messages import quiet
 from hetprof.prepared import active_labels
 
@@ -49,7 +50,7 @@ def score_data(data: hetprof.Dataset, spec: str, folds: int) -> pd.DataFrame:
     users, labels = users[active], labels[active]
     parts = []
     for train, test in list(KFold(5, shuffle=True, random_state=0).split(labels))[:folds]:
-        model = profiler_of(spec).fit(data, labels.iloc[train])
+        model = profiler_named(spec, test_size=0).fit(data, labels.iloc[train])
         parts.append(excess_losses(model, data, users[test], labels.iloc[test]))
     return pd.concat(parts).pivot_table("excess", "target", "events", sort=False)
 

@@ -19,6 +19,8 @@ class Shape:
     locations: int = 0
     links: int = 0
     labelled: int = 20_000
+    signal: float = 0.0
+    """The share of events whose item is odd or even as the user's label is."""
     common_item: bool = False
     heavy_user_events: int = 0
     extension: str = "parquet"
@@ -35,6 +37,8 @@ def write_log(shape: Shape, folder: Path) -> list[str]:
 
     user = f"CASE WHEN n < {shape.heavy_user_events} THEN 1 ELSE n // 3 % {shape.users} END"
     item = f"CASE WHEN {shape.common_item} AND n % 3 = 0 THEN 0 ELSE {pick(shape.items, 'n', 1, shape.skew)} END"
+    label = pick(2, user, 5)
+    item = f"CASE WHEN {uniform('n', 9)} < {shape.signal} THEN ({item}) // 2 * 2 + {label} ELSE {item} END"
     time = f"TIMESTAMP '2018-01-01' + to_seconds({pick(181 * 86_400, 'n // 3', 2)} + n % 3 * 20)"
     home = pick(shape.locations, f"({user}) * 6 + {pick(6, 'n // 3', 3)}", 4)
     place = f", {home} AS location_id" if shape.locations else ""

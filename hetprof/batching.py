@@ -1,4 +1,4 @@
-"""Cutting work into pieces of a bounded size."""
+"""Runs of rows, and cutting work into runs of a bounded size."""
 
 from itertools import pairwise
 
@@ -30,3 +30,16 @@ def value_counts(codes: np.ndarray, size: int) -> np.ndarray:
     for rows in row_ranges(len(codes)):
         counts += np.bincount(codes[rows] + 1, minlength=size + 1)
     return counts[1:]
+
+
+def offsets_of(degrees: np.ndarray) -> np.ndarray:
+    """Where each run starts, and where the last one ends."""
+    offsets = np.zeros(len(degrees) + 1, np.int64)
+    np.cumsum(degrees, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The runs starts[i], starts[i] + 1, ... of lengths[i] numbers, joined."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)

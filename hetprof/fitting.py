@@ -147,7 +147,8 @@ def train(model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balance
     def train_here() -> Trained:
         fitted, held_out = fit_once(model, graph, labels, job)
         fitted.finish(graph, labels, job)
-        return Trained(Predictor.calibrate(fitted, graph, labels, held_out, balanced, job), held_out.validation.scores)
+        predictor = Predictor.calibrate(fitted, graph, labels, held_out, balanced, job)
+        return Trained(predictor, held_out.validation.scores)
 
     return distributed.from_first_rank(train_here) if isinstance(model, ViewModel) else train_here()
 
@@ -186,13 +187,13 @@ def _job(recipe: Recipe, graph: BehaviourGraph, labels: Labels, checkpoint_folde
 
 
 def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
-    log, checksum = (
-        graph.log,
-        zlib.crc32(f"{recipe.model_dump_json()} {distributed.world_size()} {graph.log.as_of}".encode()),
-    )
-    tokens = [array for field in graph.items.fields.values() for array in (field.cells, field.tokens.sources)]
-    features = [feature.values for part in (log.event_features, log.user_features) for feature in part.values()]
-    for array in (*vars(labels).values(), *log.state().values(), graph.neighbours.sources, *tokens, *features):
+    log = graph.log
+    circumstances = [recipe.model_dump_json(), distributed.world_size(), log.as_of, graph.neighbour_count]
+    checksum = zlib.crc32(repr(circumstances).encode())
+    arrays = [labels.users, labels.values, labels.validates, labels.groups, *log.state().values()]
+    arrays += [array for column in graph.items.fields.values() for array in (column.cells, column.tokens.sources)]
+    arrays += [feature.values for part in (log.event_features, log.user_features) for feature in part.values()]
+    for array in arrays:
         if isinstance(array, np.ndarray):
             checksum = zlib.crc32(np.ascontiguousarray(array).view(np.uint8).data, checksum)
     return f"{checksum:08x}"

@@ -5,12 +5,14 @@ The system keeps in memory as much of them as it has room for, and frees a file 
 
 import mmap
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import IO, TypeVar
 
 import numpy as np
 import pyarrow as pa
+
+from hetprof.batching import row_ranges
 
 LARGE_BYTES = 1 << 27
 
@@ -22,11 +24,13 @@ class ArrayBuilder:
 
     def __init__(self) -> None:
         self._held: list[np.ndarray] = []
+        self._bytes = 0
         self._file: IO[bytes] | None = None
 
     def append(self, part: np.ndarray) -> None:
         self._held.append(part)
-        if self._file is None and sum(own.nbytes for own in self._held) >= LARGE_BYTES:
+        self._bytes += part.nbytes
+        if self._file is None and self._bytes >= LARGE_BYTES:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115  (`finish` closes it)
         if self._file:
             for own in self._held:
@@ -52,6 +56,16 @@ def concatenated(parts: Iterable[np.ndarray]) -> np.ndarray:
 def spilled(array: OptionalArray) -> OptionalArray:
     """The array, or if it is large a copy that takes none of the process's own memory."""
     return array if array is None else concatenated([array])
+
+
+def by_rows(function: Callable[..., np.ndarray], *columns: np.ndarray) -> np.ndarray:
+    """`function(*columns)`, for one that treats each row by itself, in bounded memory."""
+    return concatenated(function(*(column[rows] for column in columns)) for rows in row_ranges(len(columns[0])))
+
+
+def picked(column: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """`column[is_kept]`, in bounded memory."""
+    return column if is_kept.all() else by_rows(np.compress, is_kept, column)
 
 
 def collected_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:

@@ -7,7 +7,7 @@ import typer
 
 from hetprof import __version__
 from hetprof.cli import applying, building, operating, process
-from hetprof.errors import InputError
+from hetprof.errors import InputError, lack_of_room
 
 app = typer.Typer(
     help="Infer user attributes from behaviour logs.",
@@ -55,6 +55,9 @@ def main() -> None:
     process.keep_matplotlib_out_of_home()  # for every command, since some releases of LightGBM import it
     try:
         app(prog_name="hetprof")
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        message = lack_of_room(error)
+        if message is None and not isinstance(error, InputError | OSError):
+            raise
+        print(f"Error: {message or error}", file=sys.stderr)
         sys.exit(2)

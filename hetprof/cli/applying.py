@@ -205,8 +205,9 @@ def report(
 def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["FittedModel", dict[str, Any]]:
     """The run, and the arguments that name the request's input."""
     import hetprof
+    from hetprof.assignments import pairs
     from hetprof.cli import folders, outputs
-    from hetprof.cli.config import given, pairs
+    from hetprof.cli.config import given
     from hetprof.fitted import FittedModel, open_run
 
     flags = given(map=pairs(flags.pop("mapping"), "--map") or None, **flags)

@@ -79,8 +79,9 @@ def prepare(
     """
     import hetprof
     from hetprof import storage
+    from hetprof.assignments import pairs
     from hetprof.cli import outputs
-    from hetprof.cli.config import given, pairs, read_config
+    from hetprof.cli.config import given, read_config
 
     options = read_config(config, "prepare") | given(
         **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
@@ -173,8 +174,9 @@ def fit(
 
 def _labelled(data: Path | None, users: list[str] | None, mapping: list[str] | None, **spelling: Any) -> "Dataset":
     from hetprof import Dataset
+    from hetprof.assignments import pairs
     from hetprof.cli import folders
-    from hetprof.cli.config import given, pairs
+    from hetprof.cli.config import given
 
     spelling = given(map=pairs(mapping, "--map") or None, **spelling)
     return Dataset.load(folders.data_folder(data)).with_labels(users or None, **spelling)
@@ -205,7 +207,7 @@ def compare(
     data: o.DataFolder = None,
     models: Annotated[
         list[str] | None,
-        Option("--model", metavar="NAME", help="A model, or NAME:paper; repeatable. [default: hgat, calendar, auto]"),
+        Option("--model", metavar="NAME", help="Such as hgat:width=16; repeatable. [default: hgat, calendar, auto]"),
     ] = None,
     preset: o.Preset = None,
     targets: o.Targets = None,
@@ -230,7 +232,7 @@ def compare(
 ) -> None:
     """Cross-validate models on the same folds, beside the baselines.
 
-    Example: hetprof compare --model hgat --model hgat:paper --model calendar
+    Example: hetprof compare --model hgat --model hgat:width=16 --model calendar:paper
     """
     import hetprof
     from hetprof.cli import outputs

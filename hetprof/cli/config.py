@@ -6,7 +6,8 @@ from typing import Any
 
 import yaml
 
-from hetprof.errors import InputError, see_recipe
+from hetprof.assignments import pairs, with_assignments
+from hetprof.errors import InputError
 from hetprof.files import as_path
 
 _SECTIONS = ("prepare", "fit")
@@ -43,39 +44,12 @@ def given(**flags: Any) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None and value != []}
 
 
-def pairs(assignments: list[str] | None, flag: str) -> dict[str, str]:
-    values: dict[str, str] = {}
-    for assignment in assignments or []:
-        key, sign, value = assignment.partition("=")
-        if not sign:
-            raise InputError(f"{flag} takes KEY=VALUE, and {assignment!r} has no '='.")
-        if values.setdefault(key.strip(), value) != value:
-            advice = (
-                f" For one table alone, write {flag} users.{key.strip()}=COLUMN."
-                if flag == "--map" and key.strip() == "user_id"
-                else ""
-            )
-            if flag == "--map" and key.strip().endswith(("timestamp", "item_id")):
-                advice += f" {see_recipe('Date and time in two columns' if 'time' in key else 'Wide rows')}"
-            raise InputError(f"{flag} gives {key.strip()} twice: {values[key.strip()]!r} and {value!r}.{advice}")
-    return values
-
-
 def fit_parameters(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The arguments of `Profiler`. Any other key is a model setting, and a dotted key reaches into one."""
     from hetprof.recipe import Recipe
 
     options = read_config(config, "fit")
     options |= options.pop("settings", None) or {}
-    for key, text in pairs(assignments, "--set").items():
-        *parents, last = key.split(".")
-        place = options
-        for parent in parents:
-            if not isinstance(place := place.setdefault(parent, {}), dict):
-                raise InputError(f"--set {key}: {parent} has no parts.")
-        try:
-            place[last] = yaml.safe_load(text)
-        except yaml.YAMLError:
-            place[last] = text
+    options = with_assignments(options, pairs(assignments, "--set"))
     parameters = {key: options.pop(key) for key in list(options) if key in Recipe.model_fields}
     return parameters | given(settings=options or None, **flags)

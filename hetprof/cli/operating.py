@@ -30,8 +30,8 @@ def forget(
     Example: hetprof forget --user 17 hetprof-data hetprof-runs/*
     """
     from hetprof import erasure, storage
+    from hetprof.assignments import pairs
     from hetprof.cli import folders as defaults
-    from hetprof.cli.config import pairs
     from hetprof.tables.id_lists import read_ids
 
     named = [as_path(folder) for folder in (*(folders or ()), *(data or ()), *(run or ()))]

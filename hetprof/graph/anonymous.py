@@ -63,7 +63,7 @@ def forgetting(graph: BehaviourGraph, users: np.ndarray) -> BehaviourGraph:
 
 def _with_histories_of(log: Log, users: np.ndarray, has_history: np.ndarray) -> Log:
     """These users, of whom only some keep their events and features. The links live on as neighbours."""
-    sessions = Relation.of_ranges(log.user_sessions).select(users)
+    sessions = Relation(log.user_sessions, log.session_location, 0).edges_of(users)
     sessions = sessions.keep(has_history[sessions.targets])
     events = Relation(log.session_events, log.event_item, 0).edges_of(sessions.sources)
     kept = log.rearranged(users, sessions.offsets, sessions.sources, events.offsets, events.sources)

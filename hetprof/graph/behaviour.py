@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
-from hetprof.batching import group_ranges, row_ranges
+from hetprof.batching import group_ranges, offsets_of, ranges, row_ranges
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.census import Census
@@ -18,7 +18,7 @@ from hetprof.graph.feature_values import FeatureValues
 from hetprof.graph.groups import has_any
 from hetprof.graph.item_edges import item_means, weighted_items
 from hetprof.graph.names import find
-from hetprof.graph.relation import Relation, offsets_of, ranges
+from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import SimilarityIndex
 from hetprof.graph.time_units import get_unit
 from hetprof.graph.usual_values import UsualValues, event_numbers
@@ -264,7 +264,8 @@ class BehaviourGraph:
         if unit not in varies:
             sessions = reference.timed_sessions.sources
             spread = sessions[:: len(sessions) // 10_000 + 1]
-            varies[unit] = any(len(part) and np.ptp(reference.unit_keys(unit, part)) for part in (spread, sessions))
+            parts = (np.append(spread, sessions[rows]) for rows in [slice(0), *row_ranges(len(sessions))])
+            varies[unit] = any(len(part) and np.ptp(reference.unit_keys(unit, part)) for part in parts)
         return varies[unit]
 
     @cached_property

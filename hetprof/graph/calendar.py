@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.batching import offsets_of
+from hetprof.graph.relation import Relation
 
 PLACE = "place"
 WEEK = "week"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hetprof.graph.relation import offsets_of
+from hetprof.batching import offsets_of
 
 
 class Groups:

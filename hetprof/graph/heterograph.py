@@ -1,5 +1,6 @@
 """The typed DGL graph that every network trains and predicts on."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from hetprof.batching import group_ranges, offsets_of
 from hetprof.graph.backend import dgl
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE, group_into_units
@@ -15,6 +17,7 @@ from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagraph, in_unit, part_of
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary_ranks import summary_ranks
+from hetprof.scratch import ArrayBuilder, by_rows, concatenated
 from hetprof.tables.clocks import SECONDS_PER_DAY
 from hetprof.tables.ties import id_hashes
 
@@ -23,18 +26,37 @@ Features = dict[str, np.ndarray]
 
 @dataclass
 class _Arrays:
-    """A heterograph before DGL has it. Every node type has a feature, which gives its number of nodes."""
+    """A heterograph before DGL has it. Every node type has a feature, which gives its number of nodes.
+
+    It keeps copies, in the form that DGL takes as it is, since a user may change a graph's tensors in place.
+    """
 
     relations: dict[EdgeType, Relation] = field(default_factory=dict)
     nodes: dict[str, Features] = field(default_factory=dict)
     edges: dict[EdgeType, Features] = field(default_factory=dict)
 
+    def add_relation(self, edge_type: EdgeType, relation: Relation, features: Features | None = None) -> None:
+        offsets = by_rows(_as_int64, relation.offsets)
+        self.relations[edge_type] = Relation(offsets, by_rows(_as_int64, relation.sources), relation.num_sources)
+        if features:
+            self.edges[edge_type] = {name: by_rows(np.array, own) for name, own in features.items()}
+
+    def add_to_nodes(self, node_type: str, features: Features) -> None:
+        self.nodes.setdefault(node_type, {}).update({name: by_rows(np.array, own) for name, own in features.items()})
+
     def count(self, node_type: str) -> int:
         return len(next(iter(self.nodes[node_type].values())))
 
 
+def _as_int64(numbers: np.ndarray) -> np.ndarray:
+    return numbers.astype(np.int64)
+
+
 def to_heterograph(
-    graph: BehaviourGraph, metagraph: Metagraph | None = None, neighbour_hops: int = 1, histories: bool = False
+    graph: BehaviourGraph,
+    metagraph: Metagraph | None = None,
+    neighbour_hops: int = 1,
+    histories: bool = False,
 ) -> Any:
     """The DGL graph of prepared data, or of a request. It holds no labels.
 
@@ -47,40 +69,50 @@ def to_heterograph(
     metagraph = metagraph or Metagraph.of(graph)
     reach = (neighbour_hops, histories) if graph.adapted_to else None
     if (metagraph, reach) not in graph.derived:
-        arrays = _own_arrays(graph, metagraph)
         if graph.adapted_to:
-            arrays = _with_reference_users(arrays, graph, metagraph, neighbour_hops, histories)
+            arrays = _with_reference_users(_own_arrays(graph, metagraph), graph, metagraph, neighbour_hops, histories)
         else:
-            arrays.relations[NEIGHBOUR_OF] = graph.neighbours
-            arrays.nodes["user"] |= _as_reference_users(graph, np.arange(graph.num_users))
+            arrays = _reference_arrays(graph, metagraph)
         graph.derived[metagraph, reach] = _to_dgl(arrays)
     return graph.derived[metagraph, reach]
+
+
+def share_heterograph(
+    reference: BehaviourGraph, metagraph: Metagraph, share: Callable[[Callable[[], Any]], Any]
+) -> None:
+    """Have `share` build the arrays of `to_heterograph`'s result, so that several processes can map one copy."""
+    if (metagraph, None) not in reference.derived:
+        reference.derived[metagraph, None] = _to_dgl(share(partial(_reference_arrays, reference, metagraph)))
+
+
+def _reference_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
+    arrays = _own_arrays(graph, metagraph)
+    arrays.add_relation(NEIGHBOUR_OF, graph.neighbours)
+    arrays.add_to_nodes("user", _as_reference_users(graph, np.arange(graph.num_users)))
+    return arrays
 
 
 def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
     """All but the edges between users."""
     arrays = _Arrays()
     for event_type, edge_type in enumerate(metagraph.event_relations):
-        arrays.relations[edge_type] = graph.typed_user_items[event_type]
-        arrays.edges[edge_type] = {"weight": graph.typed_user_items[event_type].edge_weights}
-        arrays.edges[edge_type] |= _numbers(graph, partial(graph.pair_means, event_type=event_type))
-    item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1)
-    arrays.nodes["user"] = {
-        "item_counts": item_counts.astype(np.float32),
-        "feat": summary_ranks(graph, np.arange(graph.num_users)),
-    }
-    arrays.nodes["user"] |= _categories(metagraph.user_categories, graph.features.of_users, slice(None))
+        relation = graph.typed_user_items[event_type]
+        numbers = _numbers(graph, partial(graph.pair_means, event_type=event_type))
+        arrays.add_relation(edge_type, relation, {"weight": relation.edge_weights} | numbers)
+    item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1, dtype=np.float32)
+    arrays.add_to_nodes("user", {"item_counts": item_counts, "feat": summary_ranks(graph, np.arange(graph.num_users))})
+    arrays.add_to_nodes("user", _categories(metagraph.user_categories, graph.features.of_users, slice(None)))
     _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
-    arrays.nodes["item"]["hash"] = id_hashes(graph.log.items["item_id"]).view(np.int32)
+    arrays.add_to_nodes("item", {"hash": id_hashes(graph.log.items["item_id"]).view(np.int32)})
     if metagraph.timed:
         _add_sessions(arrays, graph, metagraph)
     for unit in metagraph.units:
         _add_unit(arrays, graph, unit, metagraph.located)
     if metagraph.located:
         _add_catalog(arrays, "location", graph.locations, metagraph.location_types, is_request=bool(graph.adapted_to))
-        arrays.nodes["location"]["coordinates"] = graph.coordinates
+        arrays.add_to_nodes("location", {"coordinates": graph.coordinates})
         places = arrays.nodes[PLACE]["key"]
-        arrays.relations[part_of("location", PLACE)] = Relation.of_choices(places, arrays.count("location"))
+        arrays.add_relation(part_of("location", PLACE), Relation.of_choices(places, arrays.count("location")))
     return arrays
 
 
@@ -94,7 +126,7 @@ def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict
         tokens = np.arange(len(described.names))
         if is_request:
             relation, tokens = relation.compacted()
-        arrays.relations[part_of(node_type, whole)] = relation
+        arrays.add_relation(part_of(node_type, whole), relation)
         arrays.nodes[node_type] = {"token": np.minimum(tokens, len(described.names)).astype(np.int64)}
         if name == TITLE and catalog.vectors:
             arrays.nodes[node_type]["vector"] = catalog.vectors.of(tokens, catalog.unseen_words)
@@ -102,20 +134,34 @@ def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict
 
 def _add_sessions(arrays: _Arrays, graph: BehaviourGraph, metagraph: Metagraph) -> None:
     timed = graph.timed_sessions
-    events = graph.events_of(timed.sources)
-    times = graph.log.session_time[timed.sources].astype(np.int64)
-    days_ago = (graph.log.as_of.astype(np.int64) - times).clip(0) / SECONDS_PER_DAY
-    gaps = np.where(np.diff(timed.targets, prepend=-1) == 0, np.diff(times, prepend=0).clip(0) / SECONDS_PER_DAY, 0)
-    measures = [days_ago, gaps, events.degrees - 1, graph.log.session_seconds[timed.sources] / 60]
-    arrays.nodes["session"] = {
-        "time": times,
-        "feat": np.stack([np.log1p(own, dtype=np.float32) / 3 for own in measures], axis=1),
-    }
-    arrays.relations[part_of("session", "user")] = Relation.of_ranges(timed.offsets)
-    arrays.relations[IN_SESSION] = Relation(events.offsets, graph.log.event_item[events.sources], len(graph.log.items))
-    arrays.edges[IN_SESSION] = {"type": graph.event_types[events.sources]}
-    arrays.edges[IN_SESSION] |= _numbers(graph, lambda values: np.nan_to_num(values[events.sources]))
-    arrays.edges[IN_SESSION] |= _categories(metagraph.event_categories, graph.features.event_categories, events.sources)
+    runs = [timed.run(users) for users in group_ranges(timed.degrees)]
+    times = concatenated(graph.log.session_time[run.sources].astype(np.int64) for run in runs)
+    arrays.add_to_nodes("session", {"time": times, "feat": concatenated(_measures(graph, run) for run in runs)})
+    arrays.add_relation(part_of("session", "user"), Relation.of_ranges(timed.offsets))
+
+    offsets = graph.log.session_events
+    rows: np.ndarray | slice = slice(None)
+    if timed is not graph.user_sessions:
+        events = Relation.stack(graph.events_of(run.sources) for run in runs)
+        offsets = events.offsets
+        rows = events.sources
+    features = {"type": graph.event_types[rows]}
+    features |= _numbers(graph, lambda values: by_rows(np.nan_to_num, values[rows]))
+    features |= _categories(metagraph.event_categories, graph.features.event_categories, rows)
+    arrays.add_relation(IN_SESSION, Relation(offsets, graph.log.event_item[rows], len(graph.log.items)), features)
+
+
+def _measures(graph: BehaviourGraph, user_sessions: Relation) -> np.ndarray:
+    """The logarithms of each session's age, the gap before it, its events and its minutes."""
+    log = graph.log
+    sessions = user_sessions.sources
+    times = log.session_time[sessions].astype(np.int64)
+    days_ago = (log.as_of.astype(np.int64) - times).clip(0) / SECONDS_PER_DAY
+    follows = np.diff(user_sessions.targets, prepend=-1) == 0
+    gaps = np.where(follows, np.diff(times, prepend=0).clip(0) / SECONDS_PER_DAY, 0)
+    later_events = log.session_events[sessions + 1] - log.session_events[sessions] - 1
+    measures = [days_ago, gaps, later_events, log.session_seconds[sessions] / 60]
+    return np.stack([np.log1p(own, dtype=np.float32) / 3 for own in measures], axis=1)
 
 
 def _numbers(graph: BehaviourGraph, of_edges: Callable[[np.ndarray], np.ndarray]) -> Features:
@@ -134,18 +180,30 @@ def _categories(counts: dict[str, np.ndarray], codes: dict[str, np.ndarray], row
 
 def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) -> None:
     timed = graph.timed_sessions
-    keys = graph.unit_keys(unit, timed.sources)
-    if unit == PLACE and not located:
-        keys = np.full_like(keys, -1)
-    units = group_into_units(timed, keys, by_first_visit=unit == PLACE)
-    arrays.relations[in_unit(unit)] = units.sessions
-    arrays.relations[part_of(unit, "user")] = units.users
-    arrays.nodes[unit] = {"key": units.keys}
-    if unit != PLACE:
-        first_sessions = units.sessions.sources[units.sessions.offsets[:-1]]
-        tokens = graph.unit_tokens(unit, timed.sources[first_sessions])
-        seen = np.append(graph.unit_sessions(unit) > 0, False)
-        arrays.nodes[unit]["token"] = np.where(seen.take(tokens, mode="clip"), tokens, len(seen) - 1)
+    columns: defaultdict[str, ArrayBuilder] = defaultdict(ArrayBuilder)
+    count = 0
+    for users in group_ranges(timed.degrees):
+        run = timed.run(users)
+        keys = graph.unit_keys(unit, run.sources)
+        if unit == PLACE and not located:
+            keys = np.full_like(keys, -1)
+        units = group_into_units(run, keys, by_first_visit=unit == PLACE)
+        columns["unit sizes"].append(units.sessions.degrees)
+        columns["sessions"].append(units.sessions.sources + timed.offsets[users.start])
+        columns["user sizes"].append(units.users.degrees)
+        columns["units"].append(units.users.sources + count)
+        columns["key"].append(units.keys)
+        count += len(units.keys)
+        if unit != PLACE:
+            first_sessions = units.sessions.sources[units.sessions.offsets[:-1]]
+            tokens = graph.unit_tokens(unit, run.sources[first_sessions])
+            is_seen = np.append(graph.unit_sessions(unit) > 0, False)
+            columns["token"].append(np.where(is_seen.take(tokens, mode="clip"), tokens, len(is_seen) - 1))
+    whole = {name: builder.finish() for name, builder in columns.items()}
+    members = Relation(offsets_of(whole.pop("unit sizes")), whole.pop("sessions"), len(timed.sources))
+    arrays.add_relation(in_unit(unit), members)
+    arrays.add_relation(part_of(unit, "user"), Relation(offsets_of(whole.pop("user sizes")), whole.pop("units"), count))
+    arrays.add_to_nodes(unit, whole)
 
 
 def _as_reference_users(reference: BehaviourGraph, users: np.ndarray) -> Features:
@@ -204,7 +262,7 @@ def _to_dgl(arrays: _Arrays) -> Any:
     structure = {edge_type: relation.csc() for edge_type, relation in arrays.relations.items()}
     heterograph = dgl.heterograph(structure, {node_type: arrays.count(node_type) for node_type in arrays.nodes})
     for node_type, features in arrays.nodes.items():
-        heterograph.nodes[node_type].data.update({name: torch.tensor(array) for name, array in features.items()})
+        heterograph.nodes[node_type].data.update({name: torch.from_numpy(array) for name, array in features.items()})
     for edge_type, features in arrays.edges.items():
-        heterograph.edges[edge_type].data.update({name: torch.tensor(array) for name, array in features.items()})
+        heterograph.edges[edge_type].data.update({name: torch.from_numpy(array) for name, array in features.items()})
     return heterograph

@@ -9,20 +9,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from hetprof.batching import offsets_of, ranges
 from hetprof.scratch import ArrayBuilder, spilled
 from hetprof.storage import State
-
-
-def offsets_of(degrees: np.ndarray) -> np.ndarray:
-    offsets = np.zeros(len(degrees) + 1, np.int64)
-    np.cumsum(degrees, out=offsets[1:])
-    return offsets
-
-
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The runs starts[i], starts[i] + 1, ... of lengths[i] numbers, joined."""
-    offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
 @dataclass(frozen=True, eq=False)

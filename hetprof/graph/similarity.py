@@ -8,7 +8,9 @@ import pyarrow as pa
 import scipy.sparse as sp
 from sparse_dot_topn import sp_matmul_topn
 
+from hetprof.batching import batches, group_ranges, offsets_of, ranges
 from hetprof.graph.relation import Relation
+from hetprof.scratch import spilled
 from hetprof.storage import State
 from hetprof.tables.ties import hash_ranks
 from hetprof.threads import thread_count
@@ -37,16 +39,30 @@ class SimilarityIndex:
     def build(cls, user_items: Relation, item_users: np.ndarray, user_ids: pa.Array) -> "SimilarityIndex":
         count = user_items.num_targets
         rarity = idf(item_users, count)
-        bags = replace(user_items, weights=user_items.edge_weights * rarity[user_items.sources]).matrix()
-        lengths = np.sqrt(bags.power(2).sum(1, dtype=np.float64))
+
+        def bags(pairs: Relation) -> sp.csr_array:
+            return replace(pairs, weights=pairs.edge_weights * rarity[pairs.sources]).matrix()
+
+        runs = map(user_items.run, group_ranges(user_items.degrees))
+        lengths = np.concatenate([np.sqrt(bags(run).power(2).sum(1, dtype=np.float64)) for run in runs])
         ranks = hash_ranks(user_ids)
         order = np.lexsort((ranks, lengths)).astype(np.int32)
-        by_item = Relation.of_matrix(bags[order].T.tocsr())
-        listed = by_item.select(np.arange(by_item.num_targets), first=_candidates(item_users))
-        users = order[listed.sources]
         # A nudge far below any real difference makes equally similar users rank by the hashes of their ids.
         scale = (1 - ranks * 1e-14) / np.maximum(lengths, 1e-30)
-        return cls(rarity, Relation(listed.offsets, users, count, listed.edge_weights * scale[users]))
+
+        offsets = offsets_of(np.minimum(item_users, _candidates(item_users)))
+        free = offsets[:-1].copy()
+        listed = np.empty(offsets[-1], np.int32)
+        weights = np.empty(offsets[-1])
+        for users in batches(order, user_items.degrees[order]):
+            by_item = Relation.of_matrix(bags(user_items.select(users)).T.tocsr())
+            taken = np.minimum(by_item.degrees, offsets[1:] - free)
+            edges = ranges(by_item.offsets[:-1], taken)
+            places = ranges(free, taken)
+            listed[places] = users[by_item.sources[edges]]
+            weights[places] = by_item.edge_weights[edges] * scale[listed[places]]
+            free += taken
+        return cls(rarity, Relation(offsets, spilled(listed), count, spilled(weights)))
 
     def among(self, stays: np.ndarray) -> "SimilarityIndex":
         return SimilarityIndex(self.idf, self.listed.keep(stays[self.listed.sources]))

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from hetprof.batching import batches
+from hetprof.batching import batches, offsets_of
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.caching import once_per_graph
 from hetprof.graph.groups import Groups
 from hetprof.graph.names import take_or
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.tables.clocks import SECONDS_PER_DAY
 from hetprof.threads import in_parallel
 

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.batching import offsets_of
 from hetprof.graph.names import number
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.tables.values import lower_case
 
 MAX_TITLE_WORDS = 64

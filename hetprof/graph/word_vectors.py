@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.batching import offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.storage import State
 
 SHORTEST_NGRAM = 4

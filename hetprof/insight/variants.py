@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from hetprof.batching import offsets_of
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import Catalog
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.tables import Log
 from hetprof.tables.features import Feature
 

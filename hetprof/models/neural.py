@@ -20,9 +20,10 @@ from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.devices import CPU, choose_device
 from hetprof.training.job import Job
-from hetprof.training.loop import Trainer, best_epoch, likely_best_epoch
+from hetprof.training.loop import Trainer
 from hetprof.training.network import Network, to_tensors, to_weights
 from hetprof.training.objectives import DirectionLoss, LabelLoss
+from hetprof.training.schedule import best_epoch, likely_best_epoch
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hetprof.batching import offsets_of, ranges
 from hetprof.graph.edges import InEdges
-from hetprof.graph.relation import Relation, offsets_of, ranges
+from hetprof.graph.relation import Relation
 from hetprof.nn.dense import Dense, multiplier, outer_sum
 from hetprof.nn.inputs import NodeFeatures, of_sources
 from hetprof.nn.primitives import as_index, gather, neighbour_sum

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hetprof.graph.relation import Relation, ranges
+from hetprof.batching import ranges
+from hetprof.graph.relation import Relation
 
 
 @dataclass(frozen=True, eq=False)

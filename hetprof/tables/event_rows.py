@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError, see_recipe
 from hetprof.messages import logger
+from hetprof.scratch import by_rows, picked
 from hetprof.tables.events import Events
 from hetprof.tables.features import feature_kinds, read_feature
 from hetprof.tables.ids import guest_ids
@@ -49,8 +50,9 @@ def read_events(
         advice = "Correct the column, or --ignore it if it is not the strength of each event."
         table.reject(kept & unusable, "left out for a weight that is not a number", advice)
         kept &= ~unusable
-        is_negative = weight[kept] < 0
-        weight = np.nan_to_num(np.abs(weight[kept]), nan=1).astype(np.float32)
+        weight = picked(weight, kept)
+        is_negative = weight < 0
+        weight = by_rows(lambda own: np.nan_to_num(np.abs(own), nan=1).astype(np.float32), weight)
     if not kept.any():
         raise InputError(f"No row of {table.parts[0].name} has a real user, an item and a usable weight.")
     rows = slice(None) if kept.all() else kept
@@ -66,8 +68,8 @@ def read_events(
         type=types,
         session=session and session.where(kept),
         location=location and location.where(kept),
-        time=None if time is None else time[rows],
-        offset=None if offset is None else offset[rows],
+        time=None if time is None else picked(time, kept),
+        offset=None if offset is None else picked(offset, kept),
         weight=weight,
         features=values,
         date_order=date_order,

@@ -1,6 +1,6 @@
 """Events as numbered columns in the order of the file, and as the table that prepared data keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hetprof.batching import group_ranges, value_counts
 from hetprof.errors import InputError
 from hetprof.messages import logger
+from hetprof.scratch import concatenated, spilled
 from hetprof.tables.clocks import NO_TIME, SECOND
 from hetprof.tables.columns import STANDARD
 from hetprof.tables.features import Feature
@@ -19,6 +21,8 @@ from hetprof.tables.times import local_times
 from hetprof.tables.values import TEXT, Coded, concatenate
 
 OFFSET = "timestamp.utc_offset"
+_EVENTS_AT_ONCE = 2_000_000
+_MOST_RUNS = 32
 _OWN_COLUMNS = (*STANDARD["events"], OFFSET)
 
 
@@ -41,17 +45,27 @@ class Events:
     """The type that the user ids came in."""
     guest_ids: list[str] | None = None
 
-    def select(self, rows: np.ndarray) -> "Events":
+    def select(self, rows: np.ndarray | slice) -> "Events":
         """These rows. Every id keeps its number, even if none of its events is left."""
 
         def cut(column: Any) -> Any:
             if isinstance(column, Coded):
-                return Coded(column.values, column.codes[rows])
+                return Coded(column.values, spilled(column.codes[rows]))
             if isinstance(column, dict):
                 return {name: feature.take(rows) for name, feature in column.items()}
-            return column[rows] if isinstance(column, np.ndarray) else column
+            return spilled(column[rows]) if isinstance(column, np.ndarray) else column
 
         return Events(**{field.name: cut(getattr(self, field.name)) for field in fields(self)})
+
+    def by_users(self) -> Iterator[tuple[slice, np.ndarray | slice]]:
+        """Runs of users, each with its rows. There are a few dozen at most, since each costs a pass over all rows."""
+        codes = self.user.codes
+        limit = max(_EVENTS_AT_ONCE, len(codes) // _MOST_RUNS)
+        if len(codes) <= limit:
+            yield slice(0, len(self.user.values)), slice(None)
+            return
+        for users in group_ranges(value_counts(codes, len(self.user.values)), limit):
+            yield users, np.flatnonzero((users.start <= codes) & (codes < users.stop))
 
     def until(self, moment: datetime | None, zones: Coded) -> "Events":
         """Without the events whose local time is after that second. `zones` is as for `sessionize`."""
@@ -89,7 +103,7 @@ class Events:
                 return {key: Feature.join([own[key] for own in columns]) for key in columns[0]}
             if isinstance(columns[0], Coded):
                 return concatenate(columns)
-            return np.concatenate(columns) if isinstance(columns[0], np.ndarray) else columns[0]
+            return concatenated(columns) if isinstance(columns[0], np.ndarray) else columns[0]
 
         return cls(**{field.name: joined(field.name) for field in fields(cls)})
 
@@ -116,7 +130,7 @@ class Events:
             return Coded.of_dictionaries(table[name]) if name in table.column_names else None
 
         def numbers(name: str) -> np.ndarray | None:
-            return table[name].to_numpy() if name in table.column_names else None
+            return spilled(table[name].to_numpy()) if name in table.column_names else None
 
         times = numbers("timestamp")
         return cls(

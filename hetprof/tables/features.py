@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.scratch import by_rows, concatenated, spilled
 from hetprof.storage import State
 from hetprof.tables.clocks import DAY, NO_TIME, is_placeholder_date
 from hetprof.tables.dates import order_of, parse_text
@@ -67,7 +68,7 @@ class Feature:
         return ~np.isnan(self.values) if self.names is None else self.values >= 0
 
     def take(self, rows: np.ndarray | slice) -> "Feature":
-        return Feature(self.values[rows], self.names)
+        return Feature(spilled(self.values[rows]), self.names)
 
     def blanked(self, rows: np.ndarray | np.bool_) -> "Feature":
         """With no value where `rows` is true."""
@@ -83,7 +84,7 @@ class Feature:
     @classmethod
     def join(cls, parts: Sequence["Feature"]) -> "Feature":
         if parts[0].names is None:
-            return cls(np.concatenate([part.values for part in parts]))
+            return cls(concatenated(part.values for part in parts))
         coded = concatenate([Coded(part.names, part.values) for part in parts])
         return cls(coded.codes, coded.values)
 
@@ -119,7 +120,7 @@ def read_feature(table: Table, column: str, kind: Kind) -> Feature:
     unreadable |= np.abs(numbers) > _LARGEST
     advice = f"Write it without units, or read it as categories with {shlex.quote(column + ':category')}."
     table.reject(unreadable, f"kept without their {column}, which is not a number", advice)
-    return Feature(np.where(unreadable, np.nan, numbers).astype(np.float32))
+    return Feature(by_rows(lambda own, is_bad: np.where(is_bad, np.nan, own).astype(np.float32), numbers, unreadable))
 
 
 def _are_dates(text: pa.Array) -> bool:

@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.scratch import collected_column
+
 # Apostrophes before the sign are escaped too, so that reading always gives the original back.
 _FORMULA = r"'*\s*[=+\-@]"
 _NUMBER = r"[+-]\d+(\.\d+)?([eE][+-]?\d+)?$"
@@ -20,8 +22,10 @@ def escape(text: pa.Array) -> pa.Array:
 
 
 def unescape(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    marked = pc.starts_with(text, "'")
-    if not pc.any(marked).as_py():
+    def unescaped(chunk: pa.Array) -> pa.Array:
+        rest = pc.utf8_slice_codeunits(chunk, 1)
+        return pc.if_else(pc.and_(pc.starts_with(chunk, "'"), _is_formula(rest)), rest, chunk)
+
+    if not pc.any(pc.starts_with(text, "'")).as_py():
         return text
-    rest = pc.utf8_slice_codeunits(text, 1)
-    return pc.if_else(pc.and_(marked, _is_formula(rest)), rest, text)
+    return collected_column(map(unescaped, text.chunks), text.type)

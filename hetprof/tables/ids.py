@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.batching import value_counts
 from hetprof.errors import InputError
 from hetprof.tables.values import NULL_MARKERS, TEXT, Coded, as_text, composed, mask, without
 
@@ -61,7 +62,7 @@ def without_total_row(ids: Coded, keep: Collection[str]) -> Coded:
 
 def guest_ids(users: Coded, keep: Collection[str]) -> list[str]:
     """Ids such as 0 or anonymous that hold far more events than any real user."""
-    events = np.bincount(users.codes + 1, minlength=len(users.values) + 1)[1:]
+    events = value_counts(users.codes, len(users.values))
     is_guest = mask(pc.is_in(pc.utf8_lower(users.values), pa.array(GUESTS, TEXT)))
     if np.count_nonzero(~is_guest) < _FEWEST_OTHERS:
         return []

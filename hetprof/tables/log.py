@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hetprof.batching import row_ranges
 from hetprof.scratch import spilled
 from hetprof.storage import State
 from hetprof.tables.features import Feature
@@ -135,9 +136,11 @@ class Log:
 
 
 def last_event(session_time: np.ndarray, session_events: np.ndarray, event_seconds: np.ndarray) -> np.datetime64:
-    timed = ~np.isnat(session_time)
-    ends = session_time[timed] + event_seconds[session_events[1:][timed] - 1].astype("timedelta64[s]")
-    return ends.max() if len(ends) else np.datetime64("NaT", "s")
+    last = np.datetime64("NaT", "s")
+    for rows in row_ranges(len(session_time)):
+        lengths = event_seconds[session_events[1:][rows] - 1].astype("timedelta64[s]")
+        last = np.fmax.reduce(session_time[rows] + lengths, initial=last)
+    return last
 
 
 def _checksum(value: Any, running: int) -> int:

@@ -1,10 +1,11 @@
 """Events that two files both hold, as overlapping exports do, count once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from hetprof.scratch import by_rows
 from hetprof.tables.clocks import NO_TIME
 from hetprof.tables.events import Events
 
@@ -18,10 +19,8 @@ def repeated_rows(events: Events, sizes: Sequence[int]) -> np.ndarray:
     if len(sizes) < 2 or events.time is None:
         return repeated
     times = np.split(events.time, np.cumsum(sizes)[:-1])
-    spans = [(own[own != NO_TIME].min(initial=-(NO_TIME + 1)), own.max(initial=NO_TIME)) for own in times]
-    suspects = np.flatnonzero(_in_several_spans(events.time, spans))
-    rows = pd.DataFrame({"hash": _row_hashes(events.select(suspects))}, suspects)
-    rows = rows[rows.hash.duplicated(keep=False)]
+    spans = [(own.min(initial=-(NO_TIME + 1), where=own != NO_TIME), own.max(initial=NO_TIME)) for own in times]
+    rows = pd.concat(_equal_rows(events, spans))
     rows = rows.assign(part=np.searchsorted(np.cumsum(sizes), rows.index, side="right"))
     rows = rows.assign(occurrence=rows.groupby(["hash", "part"]).cumcount())
     rows = rows.assign(first_part=rows.groupby(["hash", "occurrence"]).part.transform("min"))
@@ -32,6 +31,16 @@ def repeated_rows(events: Events, sizes: Sequence[int]) -> np.ndarray:
             inside = min(int(np.sum((times[each] >= start) & (times[each] <= end))) for each in (part, first_part))
             repeated[shared.index] = len(shared) > _SHARED * inside or len(own) > _SHARED * sizes[part]
     return repeated
+
+
+def _equal_rows(events: Events, spans: list[tuple[int, int]]) -> Iterator[pd.DataFrame]:
+    """The hashes of the rows that might be in another part and are like some other row, indexed by position."""
+    assert events.time is not None
+    is_suspect = by_rows(lambda times: _in_several_spans(times, spans), events.time)
+    for _, rows in events.by_users():
+        suspects = np.flatnonzero(is_suspect) if isinstance(rows, slice) else rows[is_suspect[rows]]
+        hashes = pd.DataFrame({"hash": _row_hashes(events.select(suspects))}, suspects)
+        yield hashes[hashes.hash.duplicated(keep=False)]
 
 
 def _in_several_spans(times: np.ndarray, spans: list[tuple[int, int]]) -> np.ndarray:

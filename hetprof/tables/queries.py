@@ -22,7 +22,7 @@ def open_query(path: Path, reading: Reading) -> Part:
 
     def load(positions: list[int]) -> list[pa.ChunkedArray]:
         with _result(path, query) as result:
-            return result.project(", ".join(f"#{position + 1}" for position in positions)).to_arrow_table().columns
+            return sql.rows_of(result.project(", ".join(f"#{position + 1}" for position in positions))).columns
 
     # Its text is the same every night, whatever its files hold, so it has no checksum.
     return with_nested_fields(Part(str(path), path.resolve(), schema.names, load, has_types=True), schema.types)

@@ -5,7 +5,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import pyarrow as pa
 
-from hetprof.errors import InputError
+from hetprof.errors import InputError, lack_of_room
+from hetprof.scratch import collected_table
 from hetprof.tables.nested import with_nested_fields
 from hetprof.tables.part import Part, Reading
 
@@ -51,11 +52,13 @@ def open_stream(source: ArrowStream | Cursor, reading: Reading) -> Part:
         try:
             return _columns(batches, batches.schema, positions)
         except (pa.ArrowException, OSError) as error:
+            if lack_of_room(error):
+                raise
             raise InputError(f"Reading {name} failed: {error}") from None
 
     return with_nested_fields(Part(name, id(source), header, load, has_types=True), types)
 
 
 def _columns(batches: Iterable[pa.RecordBatch], schema: pa.Schema, positions: list[int]) -> list[pa.ChunkedArray]:
-    kept = [batch.select(positions) for batch in batches]
-    return pa.Table.from_batches(kept, pa.schema([schema.field(position) for position in positions])).columns
+    kept = (batch.select(positions) for batch in batches)
+    return collected_table(kept, pa.schema([schema.field(position) for position in positions])).columns

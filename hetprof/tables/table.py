@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError, see_recipe
 from hetprof.messages import logger
+from hetprof.scratch import concatenated
 from hetprof.tables.columns import REQUIRED, STANDARD, find_column, name_key, spellings
 from hetprof.tables.given_types import type_name
 from hetprof.tables.ids import as_ids, check_not_cut_short, without_total_row
@@ -158,6 +159,8 @@ class Table:
                 cells = loaded[spelling] if spelling else pa.chunked_array([pa.nulls(len(loaded[names[0]]), TEXT)])
                 try:
                     self._cells[column].append(cells if _is_elapsed_time(column, cells) else flattened(cells))
+                except MemoryError:
+                    raise
                 except pa.ArrowException:
                     raise InputError(
                         f"The cells in {self._where(column, part)} are not text or numbers. {see_recipe('GA4')}"
@@ -239,7 +242,7 @@ class Table:
             text = as_text(part.values)
             numbers.append(part.spread(values, np.nan))
             unreadable.append(part.spread(np.isnan(values) & mask(text.is_valid()) & ~is_placeholder(text), False))
-        return np.concatenate(numbers), np.concatenate(unreadable)
+        return concatenated(numbers), concatenated(unreadable)
 
     def reject(self, rows: np.ndarray, reason: str, advice: str | None = None) -> None:
         """Count these rows. With `advice`, it is an error if they are most of the table."""

@@ -1,13 +1,16 @@
 """The events' timestamps as instants, and as the users' local times."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hetprof.batching import row_ranges
 from hetprof.errors import InputError, see_recipe
+from hetprof.scratch import by_rows, concatenated, picked, spilled
 from hetprof.tables.clocks import (
     DAY,
     NO_TIME,
@@ -46,15 +49,16 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     orders = {times.date_order for times, _ in parsed.values()} - {None}
     order = orders.pop() if len(orders) == 1 else None
     parts = [parsed.get(index) or _parse(cells, schema, order, where) for index, (cells, where) in enumerate(stored)]
-    clock = np.concatenate([times.clock for times, _ in parts])
+    clock = concatenated(times.clock for times, _ in parts)
     unreadable = np.concatenate([unreadable for _, unreadable in parts])
     events.reject(unreadable, "kept without a time, since the timestamp cannot be read", _ADVICE)
-    stands_in = is_placeholder_date(clock)
+    stands_in = by_rows(is_placeholder_date, clock)
     if schema.time_format in UNIX_FORMATS and 2 * np.sum(np.abs(clock[clock != NO_TIME]) < 365 * DAY) > len(clock):
         stands_in &= np.abs(clock) > 365 * DAY  # they count from a start of their own
     events.reject((clock == NO_TIME) & ~unreadable, "kept without a time, since the timestamp is empty")
     events.reject(stands_in, "kept without a time, since the timestamp is a placeholder such as 1970-01-01", _ADVICE)
-    clock[stands_in] = NO_TIME
+    if stands_in.any():
+        clock = by_rows(lambda own, is_unknown: np.where(is_unknown, NO_TIME, own), clock, stands_in)
 
     has_offsets = "utc_offset" in events
     source_timezone = schema.source_timezone or ("UTC" if has_offsets else None)
@@ -66,7 +70,7 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
     timed = clock != NO_TIME
     plain = timed & (offset == NO_ZONE)
     if source_timezone:
-        offset[plain] = offsets_in_zone(clock[plain], time_zone(source_timezone))
+        offset[plain] = by_rows(partial(offsets_in_zone, zone=time_zone(source_timezone)), picked(clock, plain))
     elif (plain == timed).all():
         return clock, None, order
     elif plain.any():
@@ -75,13 +79,13 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
             f"{pd.Timestamp(clock[plain][0], unit='us')}. Name the zone of those with --source-timezone."
         )
     offset[~timed] = 0
-    instants = clock - offset.astype(np.int64) * SECOND
+    instants = by_rows(lambda own, seconds: own - seconds.astype(np.int64) * SECOND, clock, offset)
     if has_offsets:
         given, unusable = events.numbers("utc_offset", _offset_seconds)
         advice = "Give it in minutes east of UTC, or as +05:30."
         events.reject(unusable, "kept on the clock of their timestamp, since the utc_offset cannot be read", advice)
         offset = np.where(timed & ~np.isnan(given), given, offset).astype(np.int32)
-    return instants, offset, order
+    return instants, spilled(offset), order
 
 
 def _offset_seconds(values: pa.Array, where: str) -> np.ndarray:
@@ -152,10 +156,14 @@ def _parse_values(values: pa.Array, filled: np.ndarray, schema: Schema, date_ord
 
 def _typed(cells: pa.ChunkedArray) -> Times:
     zone = getattr(cells.type, "tz", None)
-    cells = cells.cast(pa.timestamp("us", zone), safe=False)
-    micros = np.asarray(cells).view(np.int64)
+    pieces = [cells[rows] for rows in row_ranges(len(cells))]
+    micros = concatenated(np.asarray(own.cast(pa.timestamp("us", zone), safe=False)).view(np.int64) for own in pieces)
     if zone is None:
         return Times(micros)
-    instants = pd.DatetimeIndex(cells.to_pandas())
-    clock = instants.tz_localize(None).as_unit("us").asi8
-    return Times(clock, ((clock - micros) // SECOND).astype(np.int32))
+
+    def on_its_clock(own: np.ndarray) -> np.ndarray:
+        instants = pa.array(own.view("datetime64[us]")).view(pa.timestamp("us", zone))
+        return pd.DatetimeIndex(instants.to_pandas()).tz_localize(None).as_unit("us").asi8
+
+    clock = by_rows(on_its_clock, micros)
+    return Times(clock, by_rows(lambda local, utc: ((local - utc) // SECOND).astype(np.int32), clock, micros))

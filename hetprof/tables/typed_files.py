@@ -10,14 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hetprof.errors import InputError
+from hetprof.errors import InputError, lack_of_room
 from hetprof.messages import logger
+from hetprof.scratch import collected_table
 from hetprof.tables.columns import find_column, name_key
 from hetprof.tables.headers import HEADER_LINES, check_is_header, find_header
 from hetprof.tables.nested import with_nested_fields
 from hetprof.tables.part import EmptyFile, Part, Reading
 from hetprof.tables.values import TEXT, as_chunks, take
 
+_BATCH_ROWS = 1 << 20
 _ARROW_READS = ("string", "floating", "integer", "boolean", "bytes", "decimal", "timedelta")
 
 
@@ -46,7 +48,9 @@ def open_parquet(path: Path, reading: Reading) -> Part:
     def load(positions: list[int]) -> list[pa.ChunkedArray]:
         names = [schema.names[position] for position in positions]
         with _parsing(path, "a Parquet file"), pa.OSFile(str(path.absolute())) as file:
-            rows = pq.ParquetFile(file, coerce_int96_timestamp_unit="us").read(names)
+            stored = pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
+            batches = stored.iter_batches(_BATCH_ROWS, columns=names)
+            rows = collected_table(batches, stored.read_row_groups([], names).schema)
         return [rows[name].cast(pa.timestamp("us", "UTC")) if name in instants else rows[name] for name in names]
 
     header = [name.strip() for name in schema.names]
@@ -126,7 +130,7 @@ def _cell_text(cell: object) -> str | None:
 def _parsing(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
-        raise
     except Exception as error:  # a damaged file fails in many ways: zip, XML, Thrift, decompression
+        if lack_of_room(error):
+            raise
         raise InputError(f"{path} cannot be read as {kind}: {error}") from None

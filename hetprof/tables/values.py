@@ -5,11 +5,15 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from hetprof.batching import value_counts
+from hetprof.scratch import by_rows, collected_column, concatenated, picked
 
 TEXT = pa.large_string()
 PLACEHOLDERS = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "-", "?"]
@@ -34,7 +38,7 @@ class Coded:
         chunks = as_chunks(pc.dictionary_encode(cells)).chunks
         if not chunks:
             return Coded(pa.array([], cells.type), np.empty(0, np.int32))
-        codes = np.concatenate([chunk.indices.fill_null(-1).to_numpy() for chunk in chunks])
+        codes = concatenated(chunk.indices.fill_null(-1).to_numpy() for chunk in chunks)
         return Coded(chunks[-1].dictionary, codes)
 
     @staticmethod
@@ -48,7 +52,7 @@ class Coded:
 
     def spread(self, per_value: np.ndarray, empty: object) -> np.ndarray:
         """One entry per value -> one per row."""
-        return np.append(per_value, np.array([empty], per_value.dtype))[self.codes]
+        return by_rows(np.append(per_value, np.array([empty], per_value.dtype)).take, self.codes)
 
     def cells(self) -> pa.Array:
         return take(self.values, self.codes)
@@ -63,11 +67,11 @@ class Coded:
 
     def where(self, kept: np.ndarray) -> "Coded":
         """These rows, and only the values that they use."""
-        return self if kept.all() else Coded(self.values, self.codes[kept]).compacted()
+        return self if kept.all() else Coded(self.values, picked(self.codes, kept)).compacted()
 
     def compacted(self) -> "Coded":
         """With only the values that its rows use."""
-        used = np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:] > 0
+        used = value_counts(self.codes, len(self.values)) > 0
         return Coded(self.values.filter(used), self.spread(np.cumsum(used, dtype=np.int32) - 1, -1))
 
 
@@ -87,7 +91,7 @@ def renumber(columns: Sequence[Coded]) -> list[Coded]:
 
 def concatenate(columns: Sequence[Coded]) -> Coded:
     columns = renumber(columns)
-    return Coded(columns[0].values, np.concatenate([column.codes for column in columns]))
+    return Coded(columns[0].values, concatenated(column.codes for column in columns))
 
 
 def as_chunks(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray:
@@ -123,8 +127,9 @@ def flattened(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_duration(kind):
         return pc.divide(cells.cast(pa.duration("us"), safe=False).cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
     if pa.types.is_dictionary(kind):
-        parts = [flattened(as_chunks(chunk.dictionary)).take(chunk.indices) for chunk in cells.chunks]
-        return pa.chunked_array([chunk for part in parts for chunk in part.chunks], parts[0].type if parts else TEXT)
+        parts = (flattened(as_chunks(chunk.dictionary)).take(chunk.indices) for chunk in cells.chunks)
+        first = next(parts, pa.chunked_array([], TEXT))
+        return collected_column((chunk for part in chain([first], parts) for chunk in part.chunks), first.type)
     if is_list(kind):
         elements = flattened(pc.list_flatten(cells)).combine_chunks()
         offsets = np.append(0, np.cumsum(pc.list_value_length(cells).fill_null(0).to_numpy(), dtype=np.int64))

@@ -1,12 +1,16 @@
 """Several processes under torchrun. With one process, everything here does nothing, and torch is not imported."""
 
 import gc
+import mmap
 import os
+import pickle
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -17,6 +21,7 @@ T = TypeVar("T")
 
 _LONGEST_WAIT = timedelta(hours=12)
 """The others wait while rank 0 fits the linear models and the trees. A rank that dies is noticed at once."""
+_ALIGNMENT = 64
 _works_alone = False
 
 
@@ -65,6 +70,33 @@ def from_every_rank(value: T) -> list[T]:
 def from_first_rank(compute: Callable[[], T]) -> T:
     """Compute on rank 0 alone, and give every rank the result."""
     return from_every_rank(_alone(compute) if rank() == 0 else None)[0]  # type: ignore[return-value]
+
+
+def once_per_machine(compute: Callable[[], T]) -> T:
+    """Compute on each machine's first rank. All its ranks then map the result's arrays from one temporary file."""
+    if not _group() or int(os.environ.get("LOCAL_WORLD_SIZE", 1)) < 2:
+        return compute()
+    first_here = rank() - int(os.environ["LOCAL_RANK"])
+    with tempfile.NamedTemporaryFile(prefix="hetprof-") as file:
+        parcel = _write_parcel(_alone(compute), file) if rank() == first_here else None
+        name, structure, spans = from_every_rank(parcel)[first_here]  # type: ignore[misc]
+        with Path(name).open("rb") as shared:
+            memory = memoryview(mmap.mmap(shared.fileno(), 0, access=mmap.ACCESS_COPY))
+        from_every_rank(None)  # the file must outlast the last rank's opening it
+    return pickle.loads(structure, buffers=[memory[span] for span in spans])
+
+
+def _write_parcel(value: object, file: IO[bytes]) -> tuple[str, bytes, list[slice]]:
+    """The file gets only the arrays' bytes. The rest goes to the other ranks as all their messages do."""
+    buffers: list[pickle.PickleBuffer] = []
+    structure = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
+    spans = []
+    for buffer in buffers:
+        file.write(bytes(_ALIGNMENT - file.tell() % _ALIGNMENT))
+        start = file.tell()
+        spans.append(slice(start, start + file.write(buffer.raw())))
+    file.flush()
+    return file.name, structure, spans
 
 
 def sharded(compute: Callable[[np.ndarray], np.ndarray], users: np.ndarray) -> np.ndarray:

@@ -11,27 +11,23 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import softmax
 
 from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.heterograph import share_heterograph
 from hetprof.messages import progress
 from hetprof.storage import State
 from hetprof.training import distributed
 from hetprof.training.data_parallel import data_parallel
 from hetprof.training.devices import CPU, choose_device
 from hetprof.training.job import Job
-from hetprof.training.network import Network, to_tensors, to_weights
+from hetprof.training.network import BlockNetwork, Network, to_tensors, to_weights
 from hetprof.training.objectives import Objective
 from hetprof.training.optimizer import Optimizer
+from hetprof.training.schedule import Schedule, best_epoch
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Labels
 
-MIN_EPOCHS, MIN_STEPS = 30, 1_000
-"""By default, training may last until it has had both."""
-PATIENT_STEPS = 80
-"""Small data has short epochs, so patience lasts at least this many steps."""
-_MIN_IMPROVEMENT = 1e-3
 _LIKELY_EPOCHS = 8
 
 
@@ -48,11 +44,11 @@ class Trainer:
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
     ) -> tuple[Network, list[State]]:
         """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
-        batch_size = self.settings.batch_size or int(np.clip(len(labels.users) // 40, 32, 256))
-        steps = math.ceil(len(labels.users) / batch_size)
-        epochs = epochs or self.settings.epochs or max(MIN_EPOCHS, MIN_STEPS // steps)
-        patience = max(self.settings.patience, math.ceil(PATIENT_STEPS / steps))
-        step_on = partial(self._trial_step, labels[np.arange(len(labels.users)) < batch_size])
+        schedule = Schedule.of(self.settings, self.graph.event_counts[labels.users])
+        epochs = epochs or schedule.epochs
+        steps = schedule.steps
+        self._share_graph()
+        step_on = partial(self._trial_step, labels[np.arange(len(labels.users)) < schedule.batch_size])
         likely_steps = min(epochs, _LIKELY_EPOCHS) * steps
         self.device = torch.device(
             distributed.from_first_rank(lambda: choose_device(self.job.device, step_on, likely_steps))
@@ -60,11 +56,12 @@ class Trainer:
         with self._seeded(0, 0):
             network = self.build().to(self.device)
         decay = math.exp(-1 / (self.settings.averaging * steps)) if self.settings.averaging else 0.0
-        optimizer = Optimizer(network, self.settings, decay)
+        optimizer = Optimizer(network, self.settings, decay, schedule.rate_factor)
         history, best = self._resume(stage, network, optimizer)
         parallel = data_parallel(network, optimizer.tables)
+        validation_users = len(validation.users) if validation else 0
         with progress(stage, (epochs - len(history)) * steps) as advance:
-            while len(history) < epochs and _is_improving(history, patience):
+            while len(history) < epochs and schedule.is_improving(history, validation_users):
                 record = self._epoch(network, parallel, optimizer, labels, len(history) + 1, steps, advance)
                 history.append(record)
                 with optimizer.averaged():
@@ -77,6 +74,13 @@ class Trainer:
                     self.job.checkpoints.save(stage, {"history": history, "best": best, **tensors})
         network.load_state_dict(to_tensors(best))
         return network.eval(), history
+
+    def _share_graph(self) -> None:
+        if distributed.world_size() > 1:
+            with self._seeded(0, 0):
+                network = self.build()
+            if isinstance(network, BlockNetwork):
+                share_heterograph(self.graph, network.metagraph, distributed.once_per_machine)
 
     def _trial_step(self, batch: Labels, device: str) -> Callable[[], float]:
         """A training step of a spare network, for timing."""
@@ -110,7 +114,8 @@ class Trainer:
         steps: int,
         advance: Callable[[str], None],
     ) -> State:
-        start, total = time.perf_counter(), torch.zeros((), device=self.device)
+        start = time.perf_counter()
+        total = torch.zeros((), device=self.device)
         order = np.random.default_rng([self.job.seed, epoch]).permutation(len(labels.users))
         # Every rank takes a share of every batch, so all make the same number of steps.
         shares = [batch[distributed.rank() :: distributed.world_size()] for batch in np.array_split(order, steps)]
@@ -142,7 +147,7 @@ class Trainer:
             yield pending.result()
 
     def _validation_loss(self, network: Network, validation: Labels) -> float:
-        evidence = distributed.sharded(lambda users: network.evidence(self.graph, users), validation.users)
+        evidence = distributed.sharded(partial(network.validation_evidence, self.graph), validation.users)
         return self.objective.validation_loss(evidence, validation.values) / len(validation.users)
 
     @contextmanager
@@ -155,23 +160,3 @@ class Trainer:
             if self.device.type == "cuda":
                 torch.cuda.default_generators[self.device.index].manual_seed(seed)
             yield rng
-
-
-def _is_improving(history: list[State], patience: int) -> bool:
-    losses = _losses(history)
-    return len(losses) <= patience or min(losses[-patience:]) < min(losses[:-patience]) - _MIN_IMPROVEMENT
-
-
-def _losses(history: list[State]) -> list[float]:
-    """Without validation, each epoch counts as better than the last."""
-    return [record.get("validation_loss", -record["epoch"]) for record in history]
-
-
-def likely_best_epoch(history: list[State], validation_users: int) -> int:
-    """Epochs weighted by their likelihood. With few users, the very best one is mostly luck."""
-    weights = softmax(-validation_users * np.array(_losses(history)))
-    return round(float(weights @ np.arange(1, len(history) + 1)))
-
-
-def best_epoch(history: list[State]) -> int:
-    return int(np.argmin(_losses(history))) + 1

@@ -41,6 +41,10 @@ class Network(nn.Module, ABC):
         """`forward` at prediction, for any number of users."""
         return self.in_chunks(lambda chunk: self(self.sample(graph, chunk, None)), graph, users)
 
+    def validation_evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        """What epochs are compared by. It may be a cheaper estimate of `evidence`."""
+        return self.evidence(graph, users)
+
     def remember(self, graph: BehaviourGraph) -> None:
         """After training, keep in buffers whatever prediction needs from the reference users."""
 

@@ -18,8 +18,13 @@ _ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize"
 class Optimizer:
     """A step's cost follows the rows that it touched, never the size of a table."""
 
-    def __init__(self, network: nn.Module, settings: TrainingSettings, averaging_decay: float) -> None:
-        self.settings, self.decay = settings, averaging_decay
+    def __init__(
+        self, network: nn.Module, settings: TrainingSettings, averaging_decay: float, rate_factor: float = 1.0
+    ) -> None:
+        self.learning_rate = rate_factor * settings.learning_rate
+        self.table_learning_rate = rate_factor * settings.table_learning_rate
+        self.weight_decay = settings.weight_decay
+        self.decay = averaging_decay
         self.weights = dict(network.named_parameters())
         self.tables = {f"{n}.weight": m.weight for n, m in network.named_modules() if isinstance(m, TokenTable)}
         self.dense = {name: weight for name, weight in self.weights.items() if name not in self.tables}
@@ -51,7 +56,7 @@ class Optimizer:
             [self.state[f"{kind}/{name}"] for name in used] for kind in ("mean", "square", "steps")
         )
         gradients = [weight.grad.contiguous() for weight in used.values() if weight.grad is not None]
-        rule: dict[str, Any] = _ADAM | {"lr": self.settings.learning_rate, "weight_decay": self.settings.weight_decay}
+        rule: dict[str, Any] = _ADAM | {"lr": self.learning_rate, "weight_decay": self.weight_decay}
         adam(list(used.values()), gradients, means, squares, [], steps, **rule)
         if self.decay:
             averages = [self.state[f"average/{name}"] for name in self.dense]
@@ -66,7 +71,7 @@ class Optimizer:
             self._catch_up(name, rows, current, int(self.state["steps"]) - 1)
         square = self.state[f"square/{name}"].index_select(0, rows) + values.square().mean(1)
         self.state[f"square/{name}"].index_copy_(0, rows, square)
-        rate = self.settings.table_learning_rate * (square + 1e-20).rsqrt()
+        rate = self.table_learning_rate * (square + 1e-20).rsqrt()
         table.index_copy_(0, rows, current.addcmul_(values, rate[:, None], value=-1))
 
     def _catch_up(self, name: str, rows: Tensor, current: Tensor, step: int) -> None:

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.batching import offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.nn.attention_pool import AttentionPool
 from hetprof.nn.gru_aggregator import GRUAggregator
 

@@ -3,8 +3,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from hetprof.batching import offsets_of
 from hetprof.graph.backend import dgl
-from hetprof.graph.relation import Relation, offsets_of
+from hetprof.graph.relation import Relation
 from hetprof.nn import GraphConvolution, primitives
 from hetprof.nn.attention_pool import AttentionPool
 from hetprof.nn.graph_attention import GraphAttention

@@ -3,12 +3,15 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hetprof.graph.backend import dgl
-from hetprof.graph.metagraph import Metagraph
+from hetprof.graph.metagraph import NEIGHBOUR_OF, Metagraph
 from hetprof.models.own_network import NetworkSettings, register_network
 from hetprof.nn import NodeEmbedding
+
+_NO_NODES = torch.zeros(0, dtype=torch.int64)
 
 
 @register_network("hgt")
@@ -27,8 +30,12 @@ class HGT(nn.Module):
         h = self.inputs(blocks[0])
         for block, layer in zip(blocks, self.layers, strict=True):
             # HGTConv takes one homogeneous graph, sorted by type. Its nodes here are the block's sources.
-            edges: dict[Any, Any] = dict.fromkeys(self.etypes, ([], []))
+            edges: dict[Any, Any] = dict.fromkeys(self.etypes, (_NO_NODES, _NO_NODES))
             edges |= {relation: block.edges(etype=relation) for relation in block.canonical_etypes}
+            # It cannot do without edges, so one spare user sends to themselves.
+            spare = torch.tensor([len(h["user"])])
+            edges[NEIGHBOUR_OF] = tuple(torch.cat([own, spare]) for own in edges[NEIGHBOUR_OF])
+            h["user"] = F.pad(h["user"], (0, 0, 0, 1))
             counts = {kind: len(h[kind]) for kind in self.ntypes}
             flat = dgl.to_homogeneous(dgl.heterograph(edges, counts))
             rows = torch.cat([h[kind] for kind in self.ntypes])

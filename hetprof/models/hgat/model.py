@@ -26,7 +26,7 @@ class HGAT(NeuralModel):
     def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         reads_summary = self.settings.features and not self.settings.published
         own = self.informed_by_summary(graph, users) if reads_summary else super().informed(graph, users)
-        return own | (graph.neighbours.degrees[users] > 0)
+        return own if own.all() else own | (graph.neighbours.degrees[users] > 0)
 
     def attention(self, graph: BehaviourGraph, user: int) -> Attention:
         encoder = self.network.encoder

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.metagraph import Metagraph, part_of
 from hetprof.models.hgat.encoder import UserEncoder, item_tokens
@@ -84,6 +85,8 @@ def _used_stand_ins(catalog: Catalog) -> dict[str, np.ndarray]:
 class PublishedHGAT(UserLevels):
     """Heads are concatenated, and averaged in the last layer, which gives the scores. Its input is the embedding."""
 
+    chunk_events = 50_000
+
     def __init__(self, metagraph: Metagraph, settings: HGATSettings, outputs: int, attend: bool) -> None:
         super().__init__(metagraph, settings, PublishedEncoder(metagraph, settings))
         inputs = self.encoder.width
@@ -105,6 +108,12 @@ class PublishedHGAT(UserLevels):
     @property
     def embedding_level(self) -> int:
         return max(len(self.layers) - 1, 0)
+
+    def validation_evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        """From mini graphs as small as training's. Whole neighbourhoods would reach most users in every epoch."""
+        sampler = self.sampler(random=True)
+        sampler.random = False
+        return self.in_chunks(lambda chunk: self(self.blocks(sampler, graph, chunk, None)), graph, users)
 
     def rise(self, level: int, block: Any, h: Tensor) -> Tensor:
         h = self.pass_messages(level, block, self.drop(h))

@@ -13,6 +13,8 @@ from hetprof.training.splits import inner_folds
 
 _MOST_TREES = 600
 _PATIENCE = 20
+_LEAST_GAIN = 0.5
+"""In nats, over all the rows together."""
 _MANY_ROWS = 20_000
 _PARAMETERS = {
     "learning_rate": 0.1,
@@ -62,7 +64,7 @@ class Boosted:
             lightgbm().Dataset(rows, values, params=parameters),
             _MOST_TREES,
             folds=[(np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)) for is_held_out in folds],
-            callbacks=[lightgbm().early_stopping(_PATIENCE, verbose=False)],
+            callbacks=[lightgbm().early_stopping(_PATIENCE, verbose=False, min_delta=_LEAST_GAIN / len(rows))],
             return_cvbooster=True,
         )["cvbooster"]
         boosters = result.boosters
