@@ -43,7 +43,8 @@ def score_folder(folder: Path, specs: list[str], folds: int) -> list[dict[str, o
         for spec in specs:
             start = time.perf_counter()
             model = profiler_named(spec, test_size=0).fit(data, labels.iloc[train])
-            seconds, table = time.perf_counter() - start, model.evaluate(data)
+            seconds = time.perf_counter() - start
+            table = model.evaluate(data)
             for row in table[table.model == model.model].itertuples():
                 task = f"{folder.name} {row.target}"
                 rows.append({"model": spec, "task": task, "auc": 100 * row.auc, "seconds": seconds})

@@ -28,7 +28,8 @@ def excess_losses(
     model: hetprof.Profiler, data: hetprof.Dataset, users: np.ndarray, labels: pd.DataFrame
 ) -> pd.DataFrame:
     """A row for each user, target and length."""
-    graph, predictor = data.behaviour, model.run.predictor
+    graph = data.behaviour
+    predictor = model.run.predictor
     counts = graph.event_counts[users]
     values = predictor.targets.encode(labels)
     cases = {str(length): np.minimum(counts, length) for length in LENGTHS} | {"whole": counts, "real": counts}
@@ -47,7 +48,8 @@ def excess_losses(
 def score_data(data: hetprof.Dataset, spec: str, folds: int) -> pd.DataFrame:
     users, labels = active_labels(data.behaviour, data.labels)
     active = data.behaviour.event_counts[users] > 0
-    users, labels = users[active], labels[active]
+    users = users[active]
+    labels = labels[active]
     parts = []
     for train, test in list(KFold(5, shuffle=True, random_state=0).split(labels))[:folds]:
         model = profiler_named(spec, test_size=0).fit(data, labels.iloc[train])

@@ -46,13 +46,15 @@ def seconds(call: Callable[[], object]) -> float:
 def networks(model: str, folder: Path) -> list[Row]:
     stock, shape = PAPER_SIZES[model]
     measuring.hetprof("prepare", *write_log(shape, folder), "--out", folder / "data")
-    data, events = hetprof.Dataset.load(folder / "data"), pd.read_parquet(folder / "events.parquet")
+    data = hetprof.Dataset.load(folder / "data")
+    events = pd.read_parquet(folder / "events.parquet")
     baseline = training_rate(stock, data)
 
     def beside_baseline(what: str, rate: float) -> Row:
         return what, f"{rate:,.0f} users/s", f"{baseline:,.0f} users/s in training", f"{rate / baseline:.1f}×"
 
-    rows, newcomer = [], events[events.user_id == "u1"].assign(user_id="new")
+    rows = []
+    newcomer = events[events.user_id == "u1"].assign(user_id="new")
     for name, preset in ((f"{model}, paper", "paper"), (f"{model}, default", None)):
         profiler = hetprof.Profiler(model, preset=preset, epochs=2, settings={"refit": False}).fit(data)
         epoch = profiler.history_.iloc[-1]
@@ -76,7 +78,8 @@ def prepare(folder: Path) -> list[Row]:
 
 def commands(folder: Path) -> list[Row]:
     """On the example: each command, beside its Python call in a process that is already running."""
-    data, run = folder / "data", folder / "run"
+    data = folder / "data"
+    run = folder / "run"
     costs = {
         "--help": measuring.hetprof("--help"),
         "prepare": measuring.hetprof("prepare", "--out", data),

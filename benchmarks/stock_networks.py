@@ -16,7 +16,9 @@ from hetprof.graph.calendar import PLACE, group_into_units
 from hetprof.graph.relation import Relation
 from hetprof.nn.schedule import Schedule
 
-BATCH, WARM_UP, STEPS = 64, 3, 15
+BATCH = 64
+WARM_UP = 3
+STEPS = 15
 
 
 class StockHGAT(nn.Module):
@@ -45,7 +47,8 @@ class StockHGAT(nn.Module):
 class PackedGRU(nn.Module):
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
-        self.gru, self.dense = nn.GRU(inputs, outputs), nn.Linear(outputs, outputs)
+        self.gru = nn.GRU(inputs, outputs)
+        self.dense = nn.Linear(outputs, outputs)
 
     def forward(self, edges: Relation, x: Tensor) -> Tensor:
         order = Schedule.of(edges)
@@ -58,10 +61,13 @@ class StockCalendar(nn.Module):
 
     def __init__(self, data: Dataset) -> None:
         super().__init__()
-        self.graph, log = data.behaviour, data.behaviour.log
+        self.graph = data.behaviour
+        log = data.behaviour.log
         self.events = Relation(log.session_events, log.event_item, len(log.items))
-        self.items, self.places = nn.Embedding(len(log.items), 128), nn.Embedding(len(log.locations), 32)
-        self.to_session, self.head = PackedGRU(128, 256), nn.Linear(512, 2)
+        self.items = nn.Embedding(len(log.items), 128)
+        self.places = nn.Embedding(len(log.locations), 32)
+        self.to_session = PackedGRU(128, 256)
+        self.head = nn.Linear(512, 2)
         self.levels: Any = nn.ModuleDict(
             {
                 unit: nn.ModuleList([PackedGRU(256 + 32 * (unit == PLACE), 256), PackedGRU(256, 128)])
@@ -71,7 +77,8 @@ class StockCalendar(nn.Module):
 
     def forward(self, users: np.ndarray) -> Tensor:
         sessions = self.graph.user_sessions.select(users)
-        s, patterns = self.to_session(self.events.select(sessions.sources), self.items.weight), []
+        s = self.to_session(self.events.select(sessions.sources), self.items.weight)
+        patterns = []
         for unit, (to_unit, to_pattern) in self.levels.items():
             keys = self.graph.unit_keys(unit, sessions.sources)
             units = group_into_units(sessions, keys)
@@ -82,7 +89,8 @@ class StockCalendar(nn.Module):
 
 def training_rate(build: Callable[[Dataset], nn.Module], data: Dataset) -> float:
     """Users per second."""
-    network, rng = build(data), np.random.default_rng(0)
+    network = build(data)
+    rng = np.random.default_rng(0)
     optimizer = torch.optim.Adam(network.parameters())
     for step in range(WARM_UP + STEPS):
         if step == WARM_UP:

@@ -33,7 +33,8 @@ def convert(raw: Path) -> Converted:
     rows["quantity"] = pd.to_numeric(rows["quantity"])
     rows["amount"] = rows["quantity"] * pd.to_numeric(rows["price"])
     is_later = rows["timestamp"] > rows["timestamp"].max() - pd.Timedelta(days=LABEL_DAYS)
-    history, later = rows[~is_later], rows[is_later]
+    history = rows[~is_later]
+    later = rows[is_later]
 
     customers = pd.Index(history["user_id"].unique(), name="user_id")
     bought = customers.isin(later["user_id"][later["quantity"] > 0])

@@ -8,11 +8,14 @@ from hetprof.graph.habits import EVENTS, HOURS, LEVELS, WEEKDAYS, Habits
 
 FEWEST_USERS = 10
 """Fewer can be unusual in any way."""
-_FAR_QUANTILES, _FAR_MIX, _FAR_LONE_ITEMS = 0.25, 0.2, 0.2
+_FAR_QUANTILES = 0.25
+_FAR_MIX = 0.2
+_FAR_LONE_ITEMS = 0.2
 """Beyond chance: a Kolmogorov-Smirnov distance, a total variation distance, and a share of events."""
 _FAR_ACTIVITY = 2
 _SHIFTED_MIX = 0.05
-_SHORTER, _LONGER = 0.25, 2.0
+_SHORTER = 0.25
+_LONGER = 2.0
 _FEWEST_DAYS = 14
 
 
@@ -69,18 +72,21 @@ def _period(learned: Habits, asked: Habits) -> Iterator[str]:
 
 def _numbers(learned: Habits, asked: Habits, chance: float) -> Iterator[str]:
     for name in (name for name in learned.numbers if name in asked.numbers and name != EVENTS):
-        ours, theirs = learned.numbers[name], asked.numbers[name]
+        ours = learned.numbers[name]
+        theirs = asked.numbers[name]
         points = np.concatenate([ours, theirs])
         below = np.searchsorted(ours, points, "right") - np.searchsorted(theirs, points, "right")
         if np.abs(below).max() / len(LEVELS) <= _FAR_QUANTILES + 1.63 * chance:
             continue
-        before, now = np.median(ours), np.median(theirs)
+        before = np.median(ours)
+        now = np.median(theirs)
         yield f"Features: the median {name} is {now:,.4g}, against {before:,.4g} in the fit."
 
 
 def _mixes(learned: Habits, asked: Habits, chance: float) -> Iterator[str]:
     for name in (name for name in learned.mixes if name in asked.mixes):
-        (ours, variances), (theirs, _) = learned.mixes[name], asked.mixes[name]
+        (ours, variances) = learned.mixes[name]
+        (theirs, _) = asked.mixes[name]
         beyond_chance = _distance(ours, theirs) - 0.75 * chance * np.sqrt(variances).sum()
         if name == HOURS and beyond_chance > _SHIFTED_MIX:
             shift = min(range(-11, 13), key=lambda hours: _distance(np.roll(ours, hours), theirs))

@@ -95,7 +95,8 @@ def _without_users(run: Run, ids: pa.Array) -> Run:
     learned, scored, remembered = (
         found[found >= 0] for found in (run.learned.find(ids), run.scored.find(ids), run.reference.user_numbers(ids))
     )
-    reference, origin = anonymous(run.reference, run.memory()), run.origin
+    reference = anonymous(run.reference, run.memory())
+    origin = run.origin
     if len(remembered):
         run.predictor.model.forget(remembered)
         reference = forgetting(reference, remembered)

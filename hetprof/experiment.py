@@ -49,7 +49,8 @@ class Experiment:
             if not recipe.split and (cross_validates or _is_too_small(recipe, chosen, cohort[~is_test])):
                 nobody = cohort[np.zeros(len(cohort), bool)]
                 return cls(graph, graph, Targets.infer(chosen, cohort.labels), cohort, nobody, True)
-            learners, testers = cohort[~is_test], cohort[is_test]
+            learners = cohort[~is_test]
+            testers = cohort[is_test]
         return cls(reference, graph, Targets.infer(chosen, learners.labels), learners, testers, False)
 
 

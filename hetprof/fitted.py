@@ -22,8 +22,9 @@ from hetprof.tables import Source, read_labels, read_users
 from hetprof.threads import use_one_thread_if_forked
 from hetprof.training import distributed
 from hetprof.training.assessment import Assessment
+from hetprof.training.class_scores import class_table
 from hetprof.training.devices import check_device
-from hetprof.training.metrics import class_table, score_table
+from hetprof.training.metrics import score_table
 from hetprof.training.summary import format_scores
 
 _USERS_PER_CHUNK = 50_000
@@ -78,7 +79,8 @@ class FittedModel:
         self.run.check_has_targets()
         if not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is a probability from 0 to 1, and cannot be {min_confidence}.")
-        request, predictor = self._request(data, inputs), self.run.predictor
+        request = self._request(data, inputs)
+        predictor = self.run.predictor
         is_new = request.is_new(self.run)
         request.warn_of_differences(self.run, is_new)
         for users in _chunks(request.users):
@@ -92,7 +94,8 @@ class FittedModel:
 
     def embed_chunks(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> Iterator[pd.DataFrame]:
         """`embed`, some users at a time."""
-        request, model = self._request(data, inputs), self.run.predictor.model
+        request = self._request(data, inputs)
+        model = self.run.predictor.model
         layout = model.embed(request.graph, request.users[:1])
         names = ["user", *(name for name in layout if patterns and name != "user")]
         if patterns and names == ["user"]:

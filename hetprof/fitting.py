@@ -29,8 +29,9 @@ from hetprof.threads import in_background, one_thread_for_blas
 from hetprof.training import distributed
 from hetprof.training.assessment import VALIDATION, Assessment
 from hetprof.training.checkpoints import Checkpoints
+from hetprof.training.class_scores import class_table
 from hetprof.training.job import Job
-from hetprof.training.metrics import BASELINES, class_table, score_table
+from hetprof.training.metrics import BASELINES, score_table
 from hetprof.training.settings import Settings
 from hetprof.training.splits import Cohort
 from hetprof.training.targets import Labels, Targets
@@ -43,7 +44,9 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
     if data.labels.columns.empty and not (recipe.targets or recipe.group or recipe.split or recipe.test_from):
         return _fit_without_labels(recipe, data, checkpoint_folder)
     experiment = Experiment.of(recipe, data)
-    reference, targets, testers = experiment.reference, experiment.targets, experiment.testers
+    reference = experiment.reference
+    targets = experiment.targets
+    testers = experiment.testers
     settings = recipe.model_settings()
     get_model(recipe.model)(settings, targets).check(reference)
     learning = experiment.learners.learning(targets, recipe.seed, settings.validation_size)

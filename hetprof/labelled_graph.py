@@ -37,7 +37,8 @@ def labelled_graph(
         whole[torch.tensor(rows)] = torch.tensor(values, dtype=dtype)
         return whole
 
-    users, labels = cohort.users, cohort.labels
+    users = cohort.users
+    labels = cohort.labels
     test = cohort.is_test(seed, test_size)
     chosen = [chosen] if isinstance(chosen, str) else chosen
     targets = _targets(chosen, labels[~test])

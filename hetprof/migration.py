@@ -73,7 +73,8 @@ def _outcomes_of_format_1(predictor: State, scores: np.ndarray) -> Iterator[Stat
             yield {"predicted": (own - leaning).argmax(1), "spread": odds / odds.sum(1, keepdims=True)}
         else:
             ends = own + predictor["margins"][target["name"]]
-            scale, mean = target["scale"], target["mean"]
+            scale = target["scale"]
+            mean = target["mean"]
             yield {"predicted": own[:, 0] * scale + mean, "spread": ends * scale + mean}
 
 

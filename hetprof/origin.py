@@ -56,7 +56,8 @@ class Origin:
     @cached_property
     def labelled(self) -> Dataset:
         """With the labels that the fit was given, as far as they can be found."""
-        prepared, source = self.prepared, self.label_source
+        prepared = self.prepared
+        source = self.label_source
         options = source["options"] if source else {}
         if self.users is not None:
             return prepared.with_labels(self.users)

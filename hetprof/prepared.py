@@ -166,7 +166,8 @@ class Dataset:
         labels = self.labels.dropna(how="all")
         labels = labels[self.user_numbers(pa.array(labels.index, TEXT)) >= 0]
         for name, column in labels.items():
-            share, values = column.count() / len(self.log.user_ids), len(set(map(label_key, column.dropna().unique())))
+            share = column.count() / len(self.log.user_ids)
+            values = len(set(map(label_key, column.dropna().unique())))
             lines.append(f"Label {name}: {column.count():,} users ({share:.0%}), {values:,} distinct values.")
         if idle := len(self.labels.dropna(how="all")) - len(labels):
             lines.append(f"{idle:,} labelled users have no events, and are left out.")

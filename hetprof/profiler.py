@@ -68,7 +68,8 @@ class Profiler(FittedModel, BaseEstimator):
     def fit(self, data: Dataset, users: Source | None = None, *, checkpoints: PathLike | None = None) -> Self:
         """`users` replaces the data's labels. With a `checkpoints` folder, the same call continues a broken fit."""
         use_one_thread_if_forked()
-        recipe, data = self.recipe(), as_dataset(data).with_labels(users)
+        recipe = self.recipe()
+        data = as_dataset(data).with_labels(users)
         self.run_ = fit_run(recipe, data, None if checkpoints is None else as_path(checkpoints))
         logger.info("\n".join(filter(None, [self.run_.notes, *self.run_.verdicts(), _what_it_keeps(self.run_)])))
         return self

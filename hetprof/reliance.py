@@ -19,8 +19,10 @@ from hetprof.training.uncertainty import is_clearly_positive
 _FEWEST_MIDNIGHTS = 10
 """Sessions that all start at 00:00:00, before the timestamps are taken for dates."""
 _STANDARD_ERRORS = 3
-_SAMPLE_USERS, _SAMPLE_EVENTS = 500, 50_000
-_MOST_LOST, _NOTICEABLE = 0.1, 0.005
+_SAMPLE_USERS = 500
+_SAMPLE_EVENTS = 50_000
+_MOST_LOST = 0.1
+_NOTICEABLE = 0.005
 """A model relies on a column if it would lose this share of its information, and this many nats per user."""
 _REMEDIES = {TIME_OF_DAY: "Give full timestamps", USER_FEATURES: "Give them with --users"}
 

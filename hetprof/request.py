@@ -85,7 +85,8 @@ class Request:
             logger.warning("\n- ".join([f"{who} from the users that the model learned from.", *moved]))
 
     def _warn_of_unseen(self, run: Run) -> None:
-        graph, log = self.graph, self.graph.log
+        graph = self.graph
+        log = self.graph.log
         known = graph.items.reference_numbers
         unseen = ((known < 0) | (graph.items.id.users[known] == 0))[log.event_item]
         shares = {"events are of items": unseen.mean() if len(unseen) else 0}

@@ -93,7 +93,8 @@ class Run:
 
     @cached_property
     def has_labels(self) -> bool:
-        origin, labelled = self.origin, self.origin.labelled
+        origin = self.origin
+        labelled = self.origin.labelled
         if not all(target.name in labelled.labels for target in self.predictor.targets):
             return False
         # The data's own labels may have the same names as those that the fit was given.

@@ -21,7 +21,7 @@ from hetprof.storage import State
 from hetprof.tables import Schema
 from hetprof.tables.pseudonyms import Pseudonyms
 from hetprof.training.assessment import Assessment
-from hetprof.training.metrics import class_table
+from hetprof.training.class_scores import class_table
 from hetprof.training.prevalence import ShareEstimator
 
 

@@ -7,10 +7,10 @@ import hetprof
 
 PACKAGE = Path(hetprof.__file__).parent
 # Each part may import only those before it.
-ORDER = """errors messages options assignments files threads batching scratch graphbolt storage tables datasets graph
-    migration samplers nn training labelled_graph prepared preparing models predictions recipe experiment assessing
-    reliance origin run stored_run erasure fitting drift request evaluation shares insight fitted profiler comparison
-    service spark cli __main__"""
+ORDER = """errors messages options assignments files threads batching pairs scratch graphbolt storage tables datasets
+    graph migration samplers nn training labelled_graph prepared preparing models predictions recipe experiment
+    assessing reliance origin run stored_run erasure fitting drift request evaluation shares insight fitted
+    profiler comparison service spark cli __main__"""
 
 
 def test_imports_point_one_way():

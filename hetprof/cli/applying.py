@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
@@ -17,7 +17,16 @@ if TYPE_CHECKING:
     from hetprof.fitted import FittedModel
 
 _OUT_HELP = "The format follows the extension: csv, tsv, parquet, jsonl or xlsx."
-_TABLES = ("items", "locations", "links", "users")
+
+
+class _Tables(NamedTuple):
+    """The files of a request."""
+
+    events: list[str] | None
+    items: list[str] | None
+    locations: list[str] | None
+    links: list[str] | None
+    users: list[str] | None
 
 
 def predict(
@@ -42,8 +51,9 @@ def predict(
 
     Example: hetprof predict --events new.csv --min-confidence 0.8 --out new-predictions.csv
     """
-    profiler, inputs = _open(**locals())
-    _write(profiler, profiler.predict_chunks(min_confidence=min_confidence, **inputs), out)
+    tables = _Tables(events, items, locations, links, users)
+    model, inputs = _open(run, device, data, tables, _spelling(mapping, time_format, encoding, decimal, as_of), out)
+    _write(model, model.predict_chunks(min_confidence=min_confidence, **inputs), out)
 
 
 def embed(
@@ -68,8 +78,9 @@ def embed(
 
     Example: hetprof embed --patterns --out vectors.parquet
     """
-    profiler, inputs = _open(**locals())
-    _write(profiler, profiler.embed_chunks(patterns=patterns, **inputs), out)
+    tables = _Tables(events, items, locations, links, users)
+    model, inputs = _open(run, device, data, tables, _spelling(mapping, time_format, encoding, decimal, as_of), out)
+    _write(model, model.embed_chunks(patterns=patterns, **inputs), out)
 
 
 def evaluate(
@@ -96,15 +107,17 @@ def evaluate(
 
     Example: hetprof evaluate --events new.csv --users new-labels.csv
     """
-    profiler, inputs = _open(**locals())
+    tables = _Tables(events, items, locations, links, users)
+    model, inputs = _open(run, device, data, tables, _spelling(mapping, time_format, encoding, decimal, as_of), out)
     from hetprof.tables import write_table
-    from hetprof.training.metrics import class_table, score_table
+    from hetprof.training.class_scores import class_table
+    from hetprof.training.metrics import score_table
     from hetprof.training.summary import format_scores
 
-    assessment = profiler.assess(all_users=all_users, **inputs)
+    assessment = model.assess(all_users=all_users, **inputs)
     table = score_table(assessment.evaluations())
     who = "labelled" if all_users else "held-out" if assessment.split == "test" else assessment.split
-    print(format_scores(table, who, profiler.run.recipe.model, class_table(assessment.evaluations())))
+    print(format_scores(table, who, model.run.recipe.model, class_table(assessment.evaluations())))
     if out:
         write_table([table], out)
 
@@ -133,11 +146,12 @@ def shares(
 
     Example: hetprof shares --group-by region
     """
-    profiler, inputs = _open(**locals())
+    tables = _Tables(events, items, locations, links, users)
+    model, inputs = _open(run, device, data, tables, _spelling(mapping, time_format, encoding, decimal, as_of), out)
     from hetprof.shares import format_shares
     from hetprof.tables import write_table
 
-    table = profiler.shares(group_by=group_by, **inputs)
+    table = model.shares(group_by=group_by, **inputs)
     print(format_shares(table))
     if out:
         write_table([table], out)
@@ -157,7 +171,7 @@ def explain(
     time_format: o.TimeFormat = None,
     encoding: o.Encoding = None,
     decimal: o.Decimal = None,
-    top: Annotated[int, Option(min=1, help="Pieces of evidence per target.")] = 10,
+    top: Annotated[int, Option(min=1, help="Inputs shown per target.")] = 10,
     device: o.Device = None,
     modules: o.Modules = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write the explanation to this table.")] = None,
@@ -166,11 +180,12 @@ def explain(
 
     Example: hetprof explain --user 17
     """
-    profiler, inputs = _open(**locals())
+    tables = _Tables(events, items, locations, links, users)
+    model, inputs = _open(run, device, data, tables, _spelling(mapping, time_format, encoding, decimal, as_of), out)
     from hetprof.insight.explain import format_explanation
     from hetprof.tables import write_table
 
-    table = profiler.explain(user, top=top, **inputs)
+    table = model.explain(user, top=top, **inputs)
     print(format_explanation(table))
     if out:
         write_table([table], out)
@@ -202,34 +217,43 @@ def report(
     logger.info(f"Wrote {path}.")
 
 
-def _open(run: Path | None, data: Path | None, out: Path | None, **flags: Any) -> tuple["FittedModel", dict[str, Any]]:
-    """The run, and the arguments that name the request's input."""
-    import hetprof
+def _spelling(
+    mapping: list[str] | None, time_format: str | None, encoding: str | None, decimal: str | None, as_of: str | None
+) -> dict[str, Any]:
+    """The options that say how to read the request's tables."""
     from hetprof.assignments import pairs
+    from hetprof.cli.config import given
+
+    columns = pairs(mapping, "--map") or None
+    return given(map=columns, time_format=time_format, encoding=encoding, decimal=decimal, as_of=as_of)
+
+
+def _open(
+    run: Path | None, device: str | None, data: Path | None, tables: _Tables, spelling: dict[str, Any], out: Path | None
+) -> tuple["FittedModel", dict[str, Any]]:
+    """The run, and the arguments that name the request's input."""
     from hetprof.cli import folders, outputs
     from hetprof.cli.config import given
     from hetprof.fitted import FittedModel, open_run
+    from hetprof.prepared import Dataset
 
-    flags = given(map=pairs(flags.pop("mapping"), "--map") or None, **flags)
-    if data and "events" in flags:
+    if data and tables.events:
         raise InputError("Give --data or --events, not both.")
-    profiler = FittedModel(open_run(folders.run_folder(run)), flags.get("device", "auto"))
-    prepared = hetprof.Dataset.load(data) if data else None
+    model = FittedModel(open_run(folders.run_folder(run)), device or "auto")
+    prepared = Dataset.load(data) if data else None
     if out:
-        read_now = [flags.get(name) for name in ("events", *_TABLES)]
-        read_earlier = [profiler.run.origin.sources, prepared.sources if prepared else []]
-        outputs.check_table_output(out, profiler.run.schema, read_earlier, read_now)
-    inputs = {
-        name: flags[name] for name in (*_TABLES, "map", "time_format", "encoding", "decimal", "as_of") if name in flags
-    }
-    return profiler, inputs | {"data": prepared or flags.get("events")}
+        read_earlier = [model.run.origin.sources, prepared.sources if prepared else []]
+        outputs.check_table_output(out, model.run.schema, read_earlier, tables)
+    inputs = given(**tables._asdict())
+    events = inputs.pop("events", None)
+    return model, inputs | spelling | {"data": prepared or events}
 
 
-def _write(profiler: "FittedModel", chunks: Iterator["DataFrame"], out: Path) -> None:
+def _write(model: "FittedModel", chunks: Iterator["DataFrame"], out: Path) -> None:
     from hetprof.tables import write_table
     from hetprof.training import distributed
 
-    with distributed.process_group(profiler.device):
+    with distributed.process_group(model.device):
         if distributed.rank() == 0:
             write_table(chunks, out)
         else:

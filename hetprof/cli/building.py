@@ -84,11 +84,25 @@ def prepare(
     from hetprof.cli.config import given, read_config
 
     options = read_config(config, "prepare") | given(
-        **{"events": events, "users": users, "items": items, "locations": locations, "links": links},
-        **{"labels": labels, "attributes": attribute, "missing": missing, "session_gap": session_gap},
-        **{"event_features": event_feature, "user_features": user_feature, "as_of": as_of},
-        **{"timezone": timezone, "source_timezone": source_timezone, "keep": keep, "ignore": ignore},
-        **{"time_format": time_format, "encoding": encoding, "decimal": decimal},
+        events=events,
+        users=users,
+        items=items,
+        locations=locations,
+        links=links,
+        labels=labels,
+        attributes=attribute,
+        event_features=event_feature,
+        user_features=user_feature,
+        ignore=ignore,
+        as_of=as_of,
+        missing=missing,
+        keep=keep,
+        timezone=timezone,
+        source_timezone=source_timezone,
+        session_gap=session_gap,
+        time_format=time_format,
+        encoding=encoding,
+        decimal=decimal,
     )
     if mapping:
         options["map"] = dict(options.get("map", {})) | pairs(mapping, "--map")

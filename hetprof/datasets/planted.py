@@ -9,7 +9,9 @@ from hetprof.errors import unknown
 
 Signal = Literal["items", "words", "links", "event_type", "hour", "weekday", "place", "order", "place_hour", "none"]
 
-_ITEMS, _PLANTED_ITEMS, _SESSION_EVENTS = 200, 10, 3
+_ITEMS = 200
+_PLANTED_ITEMS = 10
+_SESSION_EVENTS = 3
 _NOUNS = ["lamp", "chair", "table", "kettle", "towel", "brush", "clock", "spoon", "pillow", "basket"]
 _COLOURS = ["amber", "blue", "coral", "green", "ivory", "olive", "slate"]
 
@@ -39,11 +41,13 @@ def planted(
     everyone = 3 * users if signal == "links" else users
     group = rng.integers(2, size=users)[np.arange(everyone) % users]
     owner = np.repeat(np.arange(everyone), sessions)
-    count, side = len(owner), group[owner]
+    count = len(owner)
+    side = group[owner]
     carries = (rng.random(count) < strength) & ((owner >= users) | (signal != "links"))
     week, weekday, hour, place = (rng.integers(n, size=count) for n in (26, 7, 24, 6))
     item = rng.integers(_PLANTED_ITEMS, _ITEMS, (count, _SESSION_EVENTS))
-    ordered, coin = np.zeros(item.shape, bool), rng.integers(2, size=count)
+    ordered = np.zeros(item.shape, bool)
+    coin = rng.integers(2, size=count)
     titles = [f"{_COLOURS[n % len(_COLOURS)]} {_NOUNS[n % len(_NOUNS)]}" for n in range(_ITEMS)]
     plants: list[tuple[np.ndarray, np.ndarray]] = []
     match signal:
@@ -78,7 +82,8 @@ def planted(
         return np.repeat(values, _SESSION_EVENTS)
 
     minutes = per_event(((week * 7 + weekday) * 24 + hour) * 60) + np.tile(np.arange(_SESSION_EVENTS), count)
-    user_ids, item_ids = _ids("u", everyone, 4), _ids("i", len(titles), 3)
+    user_ids = _ids("u", everyone, 4)
+    item_ids = _ids("i", len(titles), 3)
     events = {
         "user_id": user_ids[per_event(owner)],
         "item_id": item_ids[item.ravel()],

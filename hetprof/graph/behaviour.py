@@ -154,7 +154,8 @@ class BehaviourGraph:
 
     @cached_property
     def features(self) -> FeatureValues:
-        items, places = self.items.reference_numbers, self.locations.reference_numbers
+        items = self.items.reference_numbers
+        places = self.locations.reference_numbers
         return FeatureValues(self.log, self.reference.log, self.usual, items, places)
 
     @cached_property
@@ -241,7 +242,8 @@ class BehaviourGraph:
 
     def unit_sessions(self, unit: str) -> np.ndarray:
         """For each token of a time unit, how many of the reference's sessions have it."""
-        counted, reference = self.census.unit_sessions, self.reference
+        counted = self.census.unit_sessions
+        reference = self.reference
         if unit not in counted:
             sessions = reference.timed_sessions.sources
             counts = np.zeros(1 if unit == WEEK else get_unit(unit).period)
@@ -260,7 +262,8 @@ class BehaviourGraph:
 
     def supports(self, unit: str) -> bool:
         """Whether the unit tells the reference's sessions apart: hours do not, in a log of dates."""
-        varies, reference = self.census.varies, self.reference
+        varies = self.census.varies
+        reference = self.reference
         if unit not in varies:
             sessions = reference.timed_sessions.sources
             spread = sessions[:: len(sessions) // 10_000 + 1]
@@ -271,7 +274,8 @@ class BehaviourGraph:
     @cached_property
     def coordinates(self) -> np.ndarray:
         """Each location's latitude and longitude, standardised over the reference's; 0 where unknown."""
-        own, stored = _raw_coordinates(self.log.locations), _raw_coordinates(self.reference.log.locations)
+        own = _raw_coordinates(self.log.locations)
+        stored = _raw_coordinates(self.reference.log.locations)
         known = self.locations.reference_numbers
         own[known >= 0] = np.where(np.isnan(stored[known[known >= 0]]), own[known >= 0], stored[known[known >= 0]])
         given = stored[~np.isnan(stored).any(1)]

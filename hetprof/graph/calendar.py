@@ -6,6 +6,7 @@ import numpy as np
 
 from hetprof.batching import offsets_of
 from hetprof.graph.relation import Relation
+from hetprof.pairs import pair_keys
 
 PLACE = "place"
 WEEK = "week"
@@ -26,9 +27,9 @@ class Units:
 def group_into_units(user_sessions: Relation, keys: np.ndarray, *, by_first_visit: bool = False) -> Units:
     """Group each user's sessions by key. `keys` has one entry per edge; a session is its edge's position."""
     owners = user_sessions.targets
-    combined = (owners << 32) + keys
+    combined = pair_keys(owners, keys + 1)  # the unknown place is -1
     order = np.argsort(combined, kind="stable")
-    starts = np.flatnonzero(np.diff(combined[order], prepend=-2))
+    starts = np.flatnonzero(np.diff(combined[order], prepend=-1))
     first_sessions = order[starts]
     units = np.argsort(first_sessions) if by_first_visit else np.arange(len(starts))
     per_user = np.bincount(owners[first_sessions], minlength=user_sessions.num_targets)

@@ -34,7 +34,7 @@ class _Cells(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class CatalogField:
     """One column. Things with the same cell share its tokens, so a layer encodes each cell once."""
 
     cells: np.ndarray
@@ -51,14 +51,14 @@ class Column:
         """token -> thing."""
         return self.tokens.select(self.cells[things])
 
-    def of_known(self, things: np.ndarray) -> "Column":
+    def of_known(self, things: np.ndarray) -> "CatalogField":
         """The column of these things alone. Number -1 stands for an unknown one, whose cell is empty."""
         stored = np.zeros(len(things), int)
         stored[things >= 0] = self.cells[things[things >= 0]]
         cells, distinct = pd.factorize(np.append(0, stored))
         return replace(self, cells=cells[1:], tokens=self.tokens.select(distinct))
 
-    def filled(self, things: np.ndarray, given: "_Cells", numbers: np.ndarray) -> "Column":
+    def filled(self, things: np.ndarray, given: "_Cells", numbers: np.ndarray) -> "CatalogField":
         """With the `given` cells for these things. `numbers` has this column's token for each of theirs, or -1."""
         cells = self.cells.copy()
         cells[things] = np.where(given.cells > 0, given.cells + self.tokens.num_targets, 0)
@@ -83,7 +83,7 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    fields: dict[str, Column]
+    fields: dict[str, CatalogField]
     """The id first, then the title and attributes."""
     vectors: WordVectors | None = None
     unseen_words: pa.Array | None = None
@@ -99,12 +99,12 @@ class Catalog:
             bins = _quantile_borders(column) if pa.types.is_floating(column.type) else None
             cells, relation, names = _read_cells(name, column, bins)
             if len(relation.sources):
-                fields[name] = Column(cells, relation, names, _count_users(owners, cells, relation), bins)
+                fields[name] = CatalogField(cells, relation, names, _count_users(owners, cells, relation), bins)
         title = fields.get(TITLE)
         return cls(fields, WordVectors(title.tokens, title.names, word_dimensions) if title else None)
 
     @property
-    def id(self) -> Column:
+    def id(self) -> CatalogField:
         return next(iter(self.fields.values()))
 
     @cached_property
@@ -156,23 +156,23 @@ class Catalog:
     def restore(cls, state: State, table: pa.Table) -> "Catalog":
         fields = {table.column_names[0]: _id_field(table, state["users"])}
         for name, field in state["fields"].items():
-            fields[name] = Column(**field | {"tokens": Relation.restore(field["tokens"])})
+            fields[name] = CatalogField(**field | {"tokens": Relation.restore(field["tokens"])})
         title = fields.get(TITLE)
         vectors = WordVectors.restore(state["vectors"], title.tokens, title.names) if title else None
         return cls(fields, vectors, splits_kana=state["splits_kana"])
 
 
-def _check_same_kind(name: str, given: pa.ChunkedArray, stored: Column) -> None:
+def _check_same_kind(name: str, given: pa.ChunkedArray, stored: CatalogField) -> None:
     if pa.types.is_floating(given.type) != (stored.bins is not None):
         kind = "category" if stored.bins is None else "number"
         option = shlex.quote(f"{name}:{kind}")
         raise InputError(f"The run reads {name} as a {kind}. Prepare this data with --attribute {option}.")
 
 
-def _id_field(table: pa.Table, users: np.ndarray) -> Column:
+def _id_field(table: pa.Table, users: np.ndarray) -> CatalogField:
     """Each thing has a cell of its own, whose one token is its id."""
     own_id = Relation.of_choices(np.arange(-1, len(table), dtype=np.int32), len(table))
-    return Column(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
+    return CatalogField(np.arange(1, len(table) + 1, dtype=np.int32), own_id, table.column(0).combine_chunks(), users)
 
 
 def _read_cells(name: str, column: pa.Array, bins: np.ndarray | None, splits_kana: bool = True) -> _Cells:

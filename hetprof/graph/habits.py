@@ -9,9 +9,14 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.summary import Histories, summarise
 from hetprof.storage import State
 
-EVENTS, HOURS, WEEKDAYS, EVENT_TYPES = "events per user", "hours of the day", "weekdays", "event types"
+EVENTS = "events per user"
+HOURS = "hours of the day"
+WEEKDAYS = "weekdays"
+EVENT_TYPES = "event types"
 LEVELS = np.linspace(0.025, 0.975, 39)
-_SAMPLE_USERS, _SAMPLE_EVENTS, _SMALLEST_SAMPLE = 1_000, 200_000, 200
+_SAMPLE_USERS = 1_000
+_SAMPLE_EVENTS = 200_000
+_SMALLEST_SAMPLE = 200
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,8 +14,10 @@ from hetprof.tables import Schema
 from hetprof.tables.features import Feature
 from hetprof.tables.values import as_chunks, flattened
 
-_SAMPLE_USERS, _SAMPLE_EVENTS = 2_000, 50
-_FEWEST_USERS, _FEWEST_FOR_RECODING = 8, 30
+_SAMPLE_USERS = 2_000
+_SAMPLE_EVENTS = 50
+_FEWEST_USERS = 8
+_FEWEST_FOR_RECODING = 30
 _AGREEMENT = 0.9
 """Averaged over the label's values, so that a constant input cannot pass for a lopsided label."""
 _VARIES = "\0"

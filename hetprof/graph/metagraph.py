@@ -98,7 +98,8 @@ class Metagraph:
 
         An unseen item, word, place or week has the token one past these. A time unit's tokens count as common.
         """
-        items, locations = self.reference.items, self.reference.locations
+        items = self.reference.items
+        locations = self.reference.locations
         users = {"item": items.id.users}
         users |= {node_type: items.fields[name].users for name, node_type in self.item_types.items()}
         if self.located:

@@ -21,7 +21,9 @@ def find(names: pa.Array, known: pa.Array) -> np.ndarray:
     """
     if not len(known):
         return np.full(len(names), -1)
-    names, position, span = names.cast(known.type), np.zeros(len(names), np.int64), len(known)
+    names = names.cast(known.type)
+    position = np.zeros(len(names), np.int64)
+    span = len(known)
     while span > 1:
         half = span // 2
         position += half * pc.less_equal(known.take(position + half), names).to_numpy(zero_copy_only=False)

@@ -10,13 +10,16 @@ from hetprof.graph.caching import once_per_graph
 from hetprof.graph.groups import has_any
 from hetprof.tables.log import Log
 
-EVENTS, USER_FEATURES, TIME_OF_DAY = "any event", "user features", "time of day"
+EVENTS = "any event"
+USER_FEATURES = "user features"
+TIME_OF_DAY = "time of day"
 
 
 @once_per_graph
 def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
     """For each part that the reference has: which users have none of it. A user without events lacks just those."""
-    log, reference = graph.log, graph.reference
+    log = graph.log
+    reference = graph.reference
     active = graph.event_counts > 0
 
     def has_none(known: np.ndarray, offsets: np.ndarray) -> np.ndarray:
@@ -59,6 +62,7 @@ def _log_without(log: Log, part: str, commonest_type: int) -> Log:
     if part in log.event_features:
         return replace(log, event_features=log.event_features | {part: log.event_features[part].blanked(np.True_)})
     if part == EVENTS:
-        users, nothing = np.arange(len(log.user_ids)), np.zeros(0, int)
+        users = np.arange(len(log.user_ids))
+        nothing = np.zeros(0, int)
         return log.rearranged(users, np.zeros_like(log.user_sessions), nothing, np.zeros(1, int), nothing)
     return log  # without session ids, pauses take their place

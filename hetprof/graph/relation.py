@@ -99,7 +99,8 @@ class Relation:
 
     def edges_of(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
         """edge -> target: the positions of these targets' edges, all of them or the first or last few."""
-        starts, stops = self.offsets[targets], self.offsets[targets + 1]
+        starts = self.offsets[targets]
+        stops = self.offsets[targets + 1]
         if first is not None:
             stops = np.minimum(stops, starts + first)
         if last is not None:

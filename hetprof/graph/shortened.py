@@ -6,7 +6,9 @@ import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
 
-_MOST_SPANS, _FEWEST_SPANS, _EVENTS = 400, 100, 20_000
+_MOST_SPANS = 400
+_FEWEST_SPANS = 100
+_EVENTS = 20_000
 """For each length."""
 _SPANS_PER_USER = 4
 _FEWEST_USERS = 10
@@ -28,7 +30,8 @@ class Shortened:
         """
         rng = np.random.default_rng(seed)
         counts = graph.event_counts[users]
-        origins, sizes = np.zeros(0, int), np.zeros(0, int)
+        origins = np.zeros(0, int)
+        sizes = np.zeros(0, int)
         for length in lengths:
             longer = rng.permutation(np.flatnonzero(counts * _MOST_OF_WHOLE >= length))
             if len(longer) >= max(_FEWEST_USERS, np.count_nonzero(counts) / 2):

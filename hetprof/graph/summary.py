@@ -63,7 +63,8 @@ def summary_rows(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
     """(users, columns). The latest rows are remembered, since each member of an ensemble asks for the same ones."""
     known, rows = graph.derived.get("summary", (users[:0], None))
     if len(known) > _REMEMBERED_USERS and not np.isin(users, known).all():
-        known, rows = users[:0], None
+        known = users[:0]
+        rows = None
     missing = np.setdiff1d(users, known)
     if rows is None or len(missing):
         added = summarise(graph, missing).to_numpy()
@@ -100,7 +101,8 @@ def _columns_of(counts: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, int]
 
 def _spread_of(name: str, groups: Groups, values: np.ndarray, levels: tuple[float, ...] = _QUANTILES) -> Columns:
     known = ~np.isnan(values)
-    groups, values = groups.where(known), values[known]
+    groups = groups.where(known)
+    values = values[known]
     yield f"{name} mean", groups.mean(values)
     yield f"{name} deviation", groups.deviation(values)
     if levels:
@@ -109,7 +111,8 @@ def _spread_of(name: str, groups: Groups, values: np.ndarray, levels: tuple[floa
 
 
 def _activity(histories: Histories) -> Columns:
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     events = histories.user_events.sizes
     items = graph.user_items.select(histories.users)
     yield "total events", events
@@ -131,8 +134,10 @@ def _recency(histories: Histories) -> Columns:
     if not histories.graph.census.has_times:
         return
     timed = ~np.isnan(histories.days_ago)
-    sessions, days_ago = histories.user_sessions.where(timed), histories.days_ago[timed]
-    latest, earliest = sessions.last(days_ago), sessions.first(days_ago)
+    sessions = histories.user_sessions.where(timed)
+    days_ago = histories.days_ago[timed]
+    latest = sessions.last(days_ago)
+    earliest = sessions.first(days_ago)
     unknown = np.where(sessions.sizes, 0, np.nan)
     yield "days since last", latest
     yield "days since first", earliest
@@ -164,7 +169,8 @@ def _recency(histories: Histories) -> Columns:
 
 
 def _clock(histories: Histories) -> Columns:
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     timed = ~np.isnan(histories.days_ago)
     sessions = histories.user_sessions.where(timed)
     days, seconds = np.divmod(graph.log.session_time[histories.sessions[timed]].astype(np.int64), SECONDS_PER_DAY)
@@ -179,7 +185,8 @@ def _clock(histories: Histories) -> Columns:
 
 
 def _places(histories: Histories) -> Columns:
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     if len(reference.log.locations) < 2:
         return
     locations = graph.log.session_location[histories.sessions]
@@ -195,7 +202,8 @@ def _places(histories: Histories) -> Columns:
 
 
 def _item_quantities(histories: Histories) -> Columns:
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     for name, field in graph.items.fields.items():
         if field.bins is None:
             continue
@@ -209,7 +217,8 @@ def _item_quantities(histories: Histories) -> Columns:
 
 
 def _event_features(histories: Histories) -> Columns:
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     by_user = histories.user_events
     types = len(reference.log.event_types)
     for name, values in graph.features.event_values.items():

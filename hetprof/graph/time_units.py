@@ -20,7 +20,8 @@ class TimeUnit:
 
     def keys(self, times: np.ndarray) -> np.ndarray:
         """Each time's unit, or -1 for an unknown time."""
-        known, keys = ~np.isnat(times), np.full(len(times), -1, np.int32)
+        known = ~np.isnat(times)
+        keys = np.full(len(times), -1, np.int32)
         keys[known] = np.asarray(self.function(pd.DatetimeIndex(times[known])))
         return keys
 

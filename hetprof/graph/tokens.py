@@ -57,7 +57,8 @@ def _split(cells: pa.Array, splitter: Callable[[pa.Array], pa.Array], trim: bool
     pieces = pc.utf8_trim_whitespace(lists.flatten()) if trim else lists.flatten()
     numbers, names = number(pieces)
     if len(names) and names[0].as_py() == "":
-        numbers, names = numbers - 1, names[1:]
+        numbers = numbers - 1
+        names = names[1:]
     offsets = offsets_of(pc.list_value_length(lists).fill_null(0).to_numpy())
     return Relation(offsets, numbers, len(names)).renumber(numbers, len(names)), names
 

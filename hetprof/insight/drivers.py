@@ -12,9 +12,9 @@ from hetprof.errors import InputError
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.relation import Relation
-from hetprof.insight.explain import name_evidence
+from hetprof.insight.explain import name_input
 from hetprof.insight.runs import MIN_USERS, Fitted, class_names, find_target, once_per_run, run_of, sample_users
-from hetprof.insight.variants import CLOCKS, ITEM
+from hetprof.insight.variants import CLOCKS, ITEM, UNIT
 from hetprof.run import Run
 from hetprof.training.assessment import Outcome
 
@@ -78,13 +78,14 @@ def drivers(model: Fitted, target: str | None = None, top: int = 5) -> pd.DataFr
     _, found = find_target(run, target)
     labels, predictions = _predictions(run, target)
     holdings = driver_sample(run).holdings
-    shifts, rows = {kind: held.shifts(predictions) for kind, held in holdings.items()}, []
+    shifts = {kind: held.shifts(predictions) for kind, held in holdings.items()}
+    rows = []
     for column, label in enumerate(labels):
         for kind, held in holdings.items():
             own = shifts[kind][:, column]
             for n in np.argsort(-own, kind="stable")[:top]:
                 if own[n] > _NO_SHIFT * found.scale:
-                    name = name_evidence(run.graph, kind, int(held.numbers[n]))
+                    name = name_input(run.graph, kind, int(held.numbers[n]))
                     sign = -1 if not found.classes and label == "lower" else 1
                     rows.append((found.name, label, *name, held.users[n], sign * own[n]))
     return pd.DataFrame(rows, columns=_COLUMNS)
@@ -106,13 +107,14 @@ def rhythm(model: Fitted, target: str | None = None) -> pd.DataFrame:
     shifts = np.full((len(labels), 7 * 24), np.nan)
     shifts[:, held.numbers] = held.shifts(predictions).T
     if not find_target(run, target)[1].classes:
-        labels, shifts = labels[:1], shifts[:1]
+        labels = labels[:1]
+        shifts = shifts[:1]
     index = pd.MultiIndex.from_product([labels, list(calendar.day_name)], names=["label", "weekday"])
     return pd.DataFrame(shifts.reshape(-1, 24), index, pd.RangeIndex(24, name="hour"))
 
 
 def has_rhythm(run: Run) -> bool:
-    return "@hour" in driver_sample(run).holdings
+    return UNIT + "hour" in driver_sample(run).holdings
 
 
 def _predictions(run: Run, target: str | None) -> tuple[list[str], np.ndarray]:
@@ -126,7 +128,7 @@ def _predictions(run: Run, target: str | None) -> tuple[list[str], np.ndarray]:
 
 
 def _by_kind(graph: BehaviourGraph, users: np.ndarray) -> Iterator[tuple[str, sp.csr_array]]:
-    """(users, things) matrices, under the kinds that `name_evidence` reads."""
+    """(users, things) matrices, under the kinds that `name_input` reads."""
     items = replace(graph.user_items.select(users), weights=None)
     compact, numbers = items.compacted()
     for name, field in reversed(list(graph.items.fields.items())[1:]):
@@ -136,4 +138,4 @@ def _by_kind(graph: BehaviourGraph, users: np.ndarray) -> Iterator[tuple[str, sp
     for unit in (PLACE, *CLOCKS):
         keys = graph.unit_keys(unit, sessions.sources)
         if len(np.unique(keys[keys >= 0])) > 1:
-            yield f"@{unit}", sessions.renumber(keys, int(keys.max()) + 1).matrix()
+            yield UNIT + unit, sessions.renumber(keys, int(keys.max()) + 1).matrix()

@@ -1,4 +1,4 @@
-"""What moved a prediction, measured by taking each piece of evidence away and predicting again."""
+"""What moved a prediction, measured by taking each input away and predicting again."""
 
 import calendar
 from collections.abc import Sequence
@@ -12,13 +12,14 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import find
-from hetprof.insight.variants import CLOCKS, EVENT_FEATURE, ITEM, USER_FEATURE, History, Removal
+from hetprof.insight.variants import EVENT_FEATURE, ITEM, UNIT, USER_FEATURE, History, Removal, is_clock
 from hetprof.models.predictor import Predictor
 from hetprof.tables.ids import NO_ID, as_ids
 from hetprof.training.assessment import Outcome
 
 _EVENTS_PER_PASS = 200_000
-_EVENTS_PER_KIND, _FEWEST_TRIALS = 300_000, 32
+_EVENTS_PER_KIND = 300_000
+_FEWEST_TRIALS = 32
 """Where trying each piece would copy more events, groups are tried first, and then the best groups' pieces."""
 _CLOCK_DRAWS = 4
 _NO_EFFECT = 1e-4
@@ -27,7 +28,7 @@ _COLUMNS = ["target", "prediction", "probability", "kind", "value", "title", "ef
 
 
 def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: int) -> pd.DataFrame:
-    """A row per target and piece of evidence, largest effect first.
+    """A row per target and input, largest effect first.
 
     `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
     """
@@ -37,25 +38,31 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
         raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
     history = History(graph, user)
     measure = _Effects(predictor, history)
-    pieces = [(kind, n) for kind, numbers in history.evidence() for n in _candidates(measure, kind, numbers)]
-    effects, attention = measure([(kind, np.array([n])) for kind, n in pieces]), predictor.model.attention(graph, user)
+    pieces = [(kind, number) for kind, numbers in history.inputs() for number in _candidates(measure, kind, numbers)]
+    effects = measure([(kind, np.array([number])) for kind, number in pieces])
+    attention = predictor.model.attention(graph, user)
     rows = []
-    for (target, predicted, spread), column in zip(measure.outcomes, effects.T, strict=True):
-        verdict = (
-            (target.classes[predicted[0]], spread[0, predicted[0]])
-            if target.classes
-            else (f"{predicted[0]:.6g}", np.nan)
-        )
-        # Near certainty, all effects on a probability are tiny.
-        scale = max(spread[0, predicted[0]] * (1 - spread[0, predicted[0]]), 1e-9) if target.classes else target.scale
-        for n in np.argsort(-np.abs(column), kind="stable")[:top]:
-            if abs(column[n]) > _NO_EFFECT * scale:
-                share = attention.get((pieces[n][0].removeprefix("@"), pieces[n][1]), np.nan)
-                rows.append((target.name, *verdict, *name_evidence(graph, *pieces[n]), column[n], share))
+    for outcome, own_effects in zip(measure.outcomes, effects.T, strict=True):
+        prediction, probability, scale = _prediction(outcome)
+        for position in np.argsort(-np.abs(own_effects), kind="stable")[:top]:
+            kind, number = pieces[position]
+            effect = own_effects[position]
+            if abs(effect) > _NO_EFFECT * scale:
+                share = attention.get((kind.removeprefix(UNIT), number), np.nan)
+                name = name_input(graph, kind, number)
+                rows.append((outcome.target.name, prediction, probability, *name, effect, share))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
 
-def name_evidence(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, str, str]:
+def _prediction(outcome: Outcome) -> tuple[str, float, float]:
+    """One user's, as text; its probability; and the scale of effects on it, which near certainty are all tiny."""
+    if not outcome.target.classes:
+        return f"{outcome.predicted[0]:.6g}", np.nan, outcome.target.scale
+    probability = outcome.confidence[0]
+    return outcome.target.classes[outcome.predicted[0]], probability, max(probability * (1 - probability), 1e-9)
+
+
+def name_input(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, str, str]:
     """Its kind as people say it, its value, and an item's title."""
     if kind == ITEM:
         known = graph.items.reference_numbers[number]
@@ -66,15 +73,19 @@ def name_evidence(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, s
         return "event feature", kind.removeprefix(EVENT_FEATURE), ""
     if kind.startswith(USER_FEATURE):
         name = kind.removeprefix(USER_FEATURE)
-        value, names = graph.features.of_users[name][number], graph.reference.log.user_features[name].names
+        value = graph.features.of_users[name][number]
+        names = graph.reference.log.user_features[name].names
         return "user feature", name, f"{value:.6g}" if names is None else names[value].as_py() if value >= 0 else ""
-    if kind == f"@{PLACE}":
+    if kind == UNIT + PLACE:
         return PLACE, graph.log.locations["location_id"][number].as_py(), ""
-    if kind.startswith("@"):
-        return kind[1:], f"{number:02}:00" if kind == "@hour" else calendar.day_name[number], ""
+    if kind == UNIT + "hour":
+        return "hour", f"{number:02}:00", ""
+    if kind == UNIT + "weekday":
+        return "weekday", calendar.day_name[number], ""
     names = graph.items.fields[kind].names
     if graph.items.unseen_words and number >= len(names):
-        names, number = graph.items.unseen_words, number - len(names)
+        number -= len(names)
+        names = graph.items.unseen_words
     return "word" if kind == TITLE else kind, names[number].as_py(), ""
 
 
@@ -88,20 +99,21 @@ def format_explanation(table: pd.DataFrame) -> str:
         parts.append(f"{target}: {prediction}{chance}\n{shown.to_string(index=False, na_rep='', formatters=styles)}")
     if not parts:
         return "Nothing in this user's history moves the prediction."
-    return "\n\n".join([*parts, "An effect is the prediction minus what it would be without that piece of evidence."])
+    return "\n\n".join([*parts, "An effect is the prediction minus what it would be without that input."])
 
 
 class _Effects:
     """Maps removals to (removals, targets) effects."""
 
     def __init__(self, predictor: Predictor, history: History) -> None:
-        self.predictor, self.history = predictor, history
+        self.predictor = predictor
+        self.history = history
         self.outcomes = predictor.predict(history.graph, np.array([history.user]))
         self.whole = self._figures(self.outcomes)
 
     def __call__(self, removals: Sequence[Removal]) -> np.ndarray:
         figures = self._without(removals, 0)
-        if moved := [n for n, (kind, _) in enumerate(removals) if kind[1:] in CLOCKS and kind.startswith("@")]:
+        if moved := [n for n, (kind, _) in enumerate(removals) if is_clock(kind)]:
             redrawn = [self._without([removals[n] for n in moved], draw) for draw in range(1, _CLOCK_DRAWS)]
             figures[moved] = np.mean([figures[moved], *redrawn], axis=0)
         return self.whole - figures

@@ -16,7 +16,9 @@ from hetprof.training.verdicts import RIVALS, Standing, best_rival, can_judge, i
 
 _FEW_USERS = 200
 _ACTIVITY_RATIO = 1.5
-_STRONG, _USEFUL, _RANKS = {"auc": 0.85, "r2": 0.6}, {"auc": 0.7, "r2": 0.25}, {"auc": 0.6, "r2": 0.05}
+_STRONG = {"auc": 0.85, "r2": 0.6}
+_USEFUL = {"auc": 0.7, "r2": 0.25}
+_RANKS = {"auc": 0.6, "r2": 0.05}
 """What the low end of the headline's interval must reach."""
 _RELIABLE_LABELS = 0.8
 """Likewise for the accuracy of labels that stand for single users."""
@@ -37,7 +39,8 @@ def finding(run: Run, target: Target) -> Finding:
     rows = run.metrics[run.metrics.target == target.name]
     if rows.empty:
         return Finding("unsure", "Not scored", "No held-out user has this label.")
-    scores, model = rows.set_index("model"), run.recipe.model
+    scores = rows.set_index("model")
+    model = run.recipe.model
     own = scores.loc[model]
     detail = verdicts(rows, model)[0].removeprefix(f"{target.name}: ")
     if not can_judge(own):
@@ -59,7 +62,8 @@ def finding(run: Run, target: Target) -> Finding:
             return Finding("unsure", "Not clearly better than guessing", meaning, use, detail)
     grade, title = _grade(target, own, commonest)
     if (rival := best_rival(own)) and standing(scores, model, rival) is Standing.WORSE:
-        grade, title = "unsure", f"Beats guessing, but clearly worse than {RIVALS[rival]}"
+        grade = "unsure"
+        title = f"Beats guessing, but clearly worse than {RIVALS[rival]}"
     if is_near_perfect(own):
         title = "Near perfect: rule out a leak"
     return Finding(grade, title, meaning, _use(run, target, own, commonest), detail)
@@ -67,7 +71,8 @@ def finding(run: Run, target: Target) -> Finding:
 
 def cautions(run: Run) -> list[str]:
     """What a reader of the scores should know about this run in particular."""
-    recipe, notes = run.recipe, []
+    recipe = run.recipe
+    notes = []
     if run.split == VALIDATION:
         notes.append("No test users were kept. These users also steered training, so the scores are a bit flattering.")
     if run.split == CROSS_VALIDATED:

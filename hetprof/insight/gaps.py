@@ -28,7 +28,9 @@ def clearest_gap(values: np.ndarray, groups: np.ndarray, strata: np.ndarray) -> 
     count = groups.max(initial=0) + 1
     layers = strata.max(initial=0) + 1
     order = np.argsort(strata, kind="stable")
-    values, strata, groups = values[order].astype(float), strata[order], groups[order]
+    values = values[order].astype(float)
+    strata = strata[order]
+    groups = groups[order]
 
     def sums(cells: np.ndarray, size: int, of: np.ndarray) -> np.ndarray:
         return Relation.of_choices(cells, size).matrix().T @ of

@@ -20,8 +20,11 @@ from hetprof.tables.label_values import label_key
 from hetprof.training.assessment import Evaluation
 from hetprof.training.metrics import score_table
 
-SMALL_GROUPS, NO_VALUE = "(smaller groups)", "(no value)"
-_MAX_GROUPS, _BINS, _USERS_PER_LEVEL = 12, 4, 30
+SMALL_GROUPS = "(smaller groups)"
+NO_VALUE = "(no value)"
+_MAX_GROUPS = 12
+_BINS = 4
+_USERS_PER_LEVEL = 30
 
 
 def by_activity(model: Fitted, target: str | None = None) -> pd.DataFrame:
@@ -93,14 +96,16 @@ class Grouping:
         values = values.where(values.isin(named) | values.isna(), SMALL_GROUPS).fillna(NO_VALUE)
         self.names = [name for name in (*order, SMALL_GROUPS, NO_VALUE) if (values == name).sum() >= MIN_USERS]
         groups = pd.Index(self.names, dtype=object).get_indexer(values)
-        self.groups, self.evaluation = groups[groups >= 0], evaluation.select(groups >= 0)
+        self.groups = groups[groups >= 0]
+        self.evaluation = evaluation.select(groups >= 0)
         self.classes = class_names(run, evaluation.target) if evaluation.target.classes else {}
 
     def scores(self) -> pd.DataFrame:
         return _scores(self.evaluation, self.groups, self.names)
 
     def gaps(self) -> pd.DataFrame:
-        predicted, truth = self.evaluation.outcome.predicted, self.evaluation.truth
+        predicted = self.evaluation.outcome.predicted
+        truth = self.evaluation.truth
         whole = np.zeros(len(truth), int)
         if self.classes:
             is_right = (predicted == truth)[:, None]

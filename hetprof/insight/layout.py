@@ -7,8 +7,10 @@ import numpy as np
 from hetprof.insight.runs import MIN_USERS, once_per_run, sample_users
 from hetprof.run import Run
 
-_USERS, _PATTERN_USERS = 700, 350
-_DIMENSIONS, _ITERATIONS = 30, 400
+_USERS = 700
+_PATTERN_USERS = 350
+_DIMENSIONS = 30
+_ITERATIONS = 400
 
 
 @dataclass(frozen=True, eq=False)

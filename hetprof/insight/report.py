@@ -15,7 +15,7 @@ from hetprof.files import replacing
 from hetprof.insight import drivers, groups, plots
 from hetprof.insight.findings import cautions, figure, finding
 from hetprof.insight.layout import layout
-from hetprof.insight.plots.evidence import draw_rhythm
+from hetprof.insight.plots.inputs import draw_rhythm
 from hetprof.insight.runs import class_names
 from hetprof.insight.thresholds import by_confidence
 from hetprof.run import Run
@@ -24,7 +24,8 @@ from hetprof.training.metrics import headline
 from hetprof.training.summary import number_style
 from hetprof.training.targets import Target
 
-_ILLUSTRATED_TARGETS, _DESCRIBED_CLASSES = 6, 12
+_ILLUSTRATED_TARGETS = 6
+_DESCRIBED_CLASSES = 12
 """Beyond these, figures would make the page slow to write and to open."""
 
 
@@ -120,7 +121,8 @@ def _labels(run: Run, target: Target) -> list[dict[str, Any]]:
     table = drivers.drivers(run, target.name)
     table["size"] = table["shift"].abs() / table["shift"].abs().groupby(table.label).transform("max")
     if target.classes:
-        names, commonest = class_names(run, target), np.argsort(np.negative(target.prior), kind="stable")
+        names = class_names(run, target)
+        commonest = np.argsort(np.negative(target.prior), kind="stable")
         table = table[table.label.isin([names[c] for c in commonest[:_DESCRIBED_CLASSES]])]
     rhythms = drivers.rhythm(run, target.name) if drivers.has_rhythm(run) else pd.DataFrame()
     return [

@@ -15,7 +15,8 @@ from hetprof.training.targets import Target
 
 MIN_USERS = 5
 """Nothing is named that fewer users have."""
-_SAMPLE_EVENTS, _SMALLEST_SAMPLE = 1_000_000, 200
+_SAMPLE_EVENTS = 1_000_000
+_SMALLEST_SAMPLE = 200
 
 T = TypeVar("T")
 

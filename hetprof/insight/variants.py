@@ -1,4 +1,4 @@
-"""One user's history, copied with one piece of evidence taken away from each copy."""
+"""One user's history, copied with one input taken away from each copy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,27 +14,37 @@ from hetprof.tables import Log
 from hetprof.tables.features import Feature
 
 ITEM = "item_id"
-EVENT_FEATURE, USER_FEATURE = "\0event:", "\0user:"
-"""In front of a feature's name, so that it cannot pass for an attribute."""
+UNIT = "\0unit:"
+EVENT_FEATURE = "\0event:"
+USER_FEATURE = "\0user:"
+"""In front of a unit's or a feature's name, so that it cannot pass for an attribute."""
 CLOCKS = {"hour": np.timedelta64(1, "h"), "weekday": np.timedelta64(1, "D")}
 
 Removal = tuple[str, np.ndarray]
-"""A kind of evidence (an item field or a unit) and its numbers or keys."""
+"""A kind of input (an item field or a unit) and its numbers or keys."""
+
+
+def is_clock(kind: str) -> bool:
+    return kind in (UNIT + unit for unit in CLOCKS)
 
 
 class History:
+    """One user's sessions, events and distinct items."""
+
     def __init__(self, graph: BehaviourGraph, user: int) -> None:
-        self.graph, self.user, log = graph, user, graph.log
+        self.graph = graph
+        self.user = user
+        log = graph.log
         self.sessions = np.arange(*log.user_sessions[user : user + 2])
         self.events = np.arange(*log.user_events[user : user + 2])
         self.items, self.event_items = np.unique(log.event_item[self.events], return_inverse=True)
 
-    def evidence(self) -> list[Removal]:
+    def inputs(self) -> list[Removal]:
         """All that this user has of each kind."""
         described = list(self.graph.items.fields.items())[1:]
         tokens = [(name, np.unique(field.of(self.items).sources)) for name, field in described]
         keys = [(unit, np.unique(self.graph.unit_keys(unit, self.sessions))) for unit in (*CLOCKS, PLACE)]
-        units = [(f"@{unit}", own[own >= 0]) for unit, own in keys]
+        units = [(UNIT + unit, own[own >= 0]) for unit, own in keys]
         features = [EVENT_FEATURE + name for name in self.graph.log.event_features]
         features += [USER_FEATURE + name for name in self.graph.features.of_users]
         return [(ITEM, self.items), *tokens, *units, *((kind, np.array([self.user])) for kind in features)]
@@ -45,37 +55,46 @@ class History:
         An item's events go. A word or attribute goes from the items that have it, and a place becomes unknown.
         An hour or weekday cannot go, so its sessions move to ones drawn from all users' sessions.
         """
-        graph, log, copies = self.graph, self.graph.log, len(removals)
-        kept = np.ones((copies, len(self.events)), bool)
-        shifts = np.zeros((copies, len(self.sessions)), "timedelta64[s]")
-        places = np.tile(log.session_location[self.sessions], (copies, 1))
-        for copy, (kind, numbers) in enumerate(removals):
-            if kind == ITEM:
-                kept[copy] = ~np.isin(self.items, numbers)[self.event_items]
-            elif kind == f"@{PLACE}":
-                places[copy, np.isin(places[copy], numbers)] = -1
-            elif kind.startswith("@"):
-                shifts[copy] = self._shifts(kind[1:], numbers, draw)
-        borders = (
-            log.session_events[np.append(self.sessions, log.user_sessions[self.user + 1])] - log.user_events[self.user]
+        graph = self.graph
+        copies = len(removals)
+        is_kept = np.array([self._kept_events(*removal) for removal in removals]).reshape(copies, -1)
+        copy_of_event, events = np.nonzero(is_kept)
+        sizes = self._session_sizes(is_kept)
+        has_events = sizes > 0
+        places = np.array([self._places(*removal) for removal in removals])
+        shifts = np.array([self._shifts(*removal, draw) for removal in removals])
+        catalog, original_items, item_numbers = self._catalog(removals)
+
+        copied = graph.log.rearranged(
+            users=np.full(copies, self.user),
+            user_sessions=offsets_of(has_events.sum(1)),
+            sessions=np.tile(self.sessions, (copies, 1))[has_events],
+            session_events=offsets_of(sizes[has_events]),
+            events=self.events[events],
+            items=graph.log.items.select([ITEM]).take(original_items),
+            session_location=places[has_events],
+            event_item=item_numbers[copy_of_event, self.event_items[events]],
         )
-        sizes = np.diff(np.pad(kept.cumsum(1), ((0, 0), (1, 0)))[:, borders], axis=1)
-        copy_of, events = np.nonzero(kept)
-        catalog, items, numbers_in_copies = self._catalog(removals)
-        copied = log.rearranged(
-            np.full(copies, self.user),
-            offsets_of((sizes > 0).sum(1)),
-            np.tile(self.sessions, (copies, 1))[sizes > 0],
-            offsets_of(sizes[sizes > 0]),
-            self.events[events],
-            items=log.items.select([0]).take(items),
-            session_location=places[sizes > 0],
-            event_item=numbers_in_copies[copy_of, self.event_items[events]],
-        )
-        copied = replace(copied, session_time=copied.session_time + shifts[sizes > 0])
-        copied = self._without_features(copied, removals, copy_of)
+        copied = replace(copied, session_time=copied.session_time + shifts[has_events])
+        copied = self._without_features(copied, removals, copy_of_event)
         linked = None if graph.reference.log.links is None else graph.neighbours.select(np.full(copies, self.user))
         return replace(graph, log=copied, items=catalog, adapted_to=graph.reference, known_neighbours=linked)
+
+    def _kept_events(self, kind: str, numbers: np.ndarray) -> np.ndarray:
+        if kind != ITEM:
+            return np.ones(len(self.events), bool)
+        return ~np.isin(self.items, numbers)[self.event_items]
+
+    def _session_sizes(self, is_kept: np.ndarray) -> np.ndarray:
+        """(copies, sessions): the events that are left."""
+        log = self.graph.log
+        starts = log.session_events[self.sessions] - log.user_events[self.user]
+        kept_before = np.pad(is_kept.cumsum(1), ((0, 0), (1, 0)))
+        return np.diff(kept_before[:, np.append(starts, len(self.events))], axis=1)
+
+    def _places(self, kind: str, numbers: np.ndarray) -> np.ndarray:
+        places = self.graph.log.session_location[self.sessions]
+        return np.where(np.isin(places, numbers), -1, places) if kind == UNIT + PLACE else places
 
     def _without_features(self, copied: Log, removals: Sequence[Removal], copy_of_event: np.ndarray) -> Log:
         """An event feature is left empty. A user feature takes the commonest category, or the median."""
@@ -91,13 +110,15 @@ class History:
             user_features[name] = Feature(own.astype(values.dtype), known.names)
         return replace(copied, event_features=event_features, user_features=user_features)
 
-    def _shifts(self, unit: str, keys: np.ndarray, draw: int) -> np.ndarray:
+    def _shifts(self, kind: str, keys: np.ndarray, draw: int) -> np.ndarray:
+        """How far each session moves in time."""
+        unit = kind.removeprefix(UNIT)
+        if not (is_clock(kind) and self.graph.supports(unit)):
+            return np.zeros(len(self.sessions), "timedelta64[s]")
         own = self.graph.unit_keys(unit, self.sessions)
-        if not self.graph.supports(unit):
-            return np.zeros(len(own), "timedelta64[s]")
         sessions = self.graph.unit_sessions(unit)
         typical = np.random.default_rng(draw).choice(len(sessions), len(own), p=sessions / sessions.sum())
-        return np.isin(own, keys) * (typical - own) * CLOCKS[unit]
+        return np.isin(own, keys) * (typical - own) * CLOCKS[unit].astype("timedelta64[s]")
 
     def _catalog(self, removals: Sequence[Removal]) -> tuple[Catalog, np.ndarray, np.ndarray]:
         """The copies share the user's items, but one that loses a token is a new item in that copy.

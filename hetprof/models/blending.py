@@ -6,7 +6,8 @@ from hetprof.training.calibration import weigh
 from hetprof.training.targets import Target
 from hetprof.training.uncertainty import is_clearly_positive
 
-_CROSS_VALIDATED_SPREAD, _VALIDATED_SPREAD = 0.5, 0.15
+_CROSS_VALIDATED_SPREAD = 0.5
+_VALIDATED_SPREAD = 0.15
 """The prior's standard deviations for a weight. A small validation split must not move one far."""
 _NETWORKS_START = 0.15
 """The networks' share before any evidence."""

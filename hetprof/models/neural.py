@@ -74,7 +74,8 @@ class NeuralModel(Model):
 
     def _match(self, validated: np.ndarray, refitted: np.ndarray) -> None:
         """Calibration is fitted to the first network, so the second must have its scores' centre and spread."""
-        old, new = self.targets.evidence(validated), self.targets.evidence(refitted)
+        old = self.targets.evidence(validated)
+        new = self.targets.evidence(refitted)
         ratios = [
             (old[:, own].var(0).sum() + 1e-12) / (new[:, own].var(0).sum() + 1e-12) for own in self.targets.columns
         ]
@@ -129,7 +130,8 @@ class NeuralModel(Model):
         for name in weights.keys() - self.network.state_dict().keys():  # what `remember` added
             self.network.register_buffer(name, weights[name])
         self.network.load_state_dict(weights, assign=True)
-        self.scale, self.shift = state["scale"], state["shift"]
+        self.scale = state["scale"]
+        self.shift = state["shift"]
 
 
 def output_layer(inputs: int, outputs: int, silent: int = 0) -> nn.Linear:

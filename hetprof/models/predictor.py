@@ -105,7 +105,8 @@ class Predictor:
                 predicted = _within_bounds(target, own[:, 0])
                 margins = np.column_stack([end(predicted) - predicted for end in self.intervals[target.name]])
                 ends = predicted[:, None] + margins * self.activity.widening(number, event_counts)[:, None]
-                predicted, ends = _in_units(target, predicted), _in_units(target, ends)
+                predicted = _in_units(target, predicted)
+                ends = _in_units(target, ends)
                 outcomes.append(Outcome(target, predicted, out_to_bounds(predicted, ends, target.bounds)))
         return outcomes
 

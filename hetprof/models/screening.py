@@ -14,6 +14,7 @@ from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
 from hetprof.models.base import HeldOut
+from hetprof.pairs import pair_keys
 from hetprof.training.targets import MIN_LABELS, Targets
 
 _MOST_USERS = 5_000
@@ -89,8 +90,7 @@ def _bag_of_pairs(
     owners: np.ndarray, first: np.ndarray, second: np.ndarray, values: np.ndarray, users: int
 ) -> sp.csr_array:
     """(users, distinct pairs), with rows of length one."""
-    first = first.astype(np.int64) + 1
-    columns, pairs = pd.factorize(first * (second.max(initial=0) + 2) + second + 1)
+    columns, pairs = pd.factorize(pair_keys(first, second + 1))
     bag = sp.csr_array((values.astype(float), (owners, columns)), (users, len(pairs) + 1))
     lengths = np.sqrt(bag.power(2).sum(1))
     bag.data /= np.repeat(np.maximum(lengths, 1), np.diff(bag.indptr))

@@ -16,9 +16,11 @@ from hetprof.graph.omissions import EVENTS, USER_FEATURES, omissions, without
 from hetprof.storage import State
 from hetprof.training.targets import Targets
 
-_FAMILIAR_SHARE, _FAMILIAR_USERS = 0.1, 30
+_FAMILIAR_SHARE = 0.1
+_FAMILIAR_USERS = 30
 """A gap is familiar if this share of the labelled users have it, and at least this many."""
-_PROBE_USERS, _PROBE_EVENTS = 300, 30_000
+_PROBE_USERS = 300
+_PROBE_EVENTS = 30_000
 _CENTRING_STEPS = 20
 
 Scorer = Callable[[BehaviourGraph, np.ndarray], np.ndarray]

@@ -7,8 +7,9 @@ from hetprof.batching import batches
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.catalog import TITLE
+from hetprof.models.bags import HOUR_OF_WEEK, MAX_ITEMS, WEEKS_AGO
 from hetprof.models.base import Model
-from hetprof.models.views import HOUR_OF_WEEK, MAX_ITEMS, WEEKS_AGO, View
+from hetprof.models.views import View
 from hetprof.threads import in_parallel
 from hetprof.training.job import Job
 from hetprof.training.targets import Labels
@@ -25,7 +26,10 @@ def basic_views(graph: BehaviourGraph) -> list[View]:
     units = [unit for unit in ("hour", "weekday") if graph.supports(unit)]
     if graph.supports(WEEK):
         units.append(WEEKS_AGO)
-    units += [HOUR_OF_WEEK] * ("hour" in units) + [PLACE] * (len(graph.log.locations) > 1)
+    if "hour" in units:
+        units.append(HOUR_OF_WEEK)
+    if len(graph.log.locations) > 1:
+        units.append(PLACE)
     views = [View(kind, name) for kind in kinds for name in graph.items.fields]
     views += [View("context", unit) for unit in units]
     views += [View("event", name) for name in graph.features.event_categories]

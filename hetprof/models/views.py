@@ -1,28 +1,30 @@
-"""The graph as bags of features per user: what the linear models read."""
+"""Bags of features as weighted rows: what the linear models read."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.caching import once_per_graph
-from hetprof.graph.calendar import PLACE, WEEK
 from hetprof.graph.relation import Relation
 from hetprof.graph.similarity import idf
 from hetprof.graph.summary_ranks import summary_knots, summary_ranks
+from hetprof.models import bags
+from hetprof.models.bags import Bag
 from hetprof.storage import State
 
-MAX_ITEMS = 2_000
-"""A user's strongest items that count."""
 MAX_FEATURES = 300_000
 """Per view."""
 _WEIGHTS = {"context": 0.3, "event": 0.5, "user": 0.5, "values": 0.5, "summary": 0.5}
-HOUR_OF_WEEK, WEEKS_AGO = "hour_of_week", "weeks_ago"
-
-Bag = tuple[Relation, np.ndarray]
-"""feature -> user with counts, and each feature's key, which is the same in any request."""
+_BAGS = {
+    "tokens": bags.tokens,
+    "typed": bags.tokens_by_event_type,
+    "phrases": bags.phrases,
+    "moments": bags.tokens_by_clock_hour,
+    "context": bags.units,
+    "event": bags.event_categories,
+    "user": bags.user_category,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,83 +99,15 @@ class View:
         if self.kind == "values":  # their size is the evidence, so the rows are not brought to length one
             weights = bag.edge_weights / np.sqrt(np.maximum(bag.degrees, 1))[bag.targets]
         else:
-            weights, owners = np.log2(1 + bag.edge_weights) * self.idf[columns], bag.targets
+            weights = np.log2(1 + bag.edge_weights) * self.idf[columns]
+            owners = bag.targets
             weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
         return replace(bag, weights=weights.astype(np.float32)).renumber(columns, len(self.keys)).matrix()
 
     def _bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
-        if self.kind == "context":
-            sessions = graph.user_sessions.select(users)
-            keys = _context_keys(graph, self.source, sessions.sources)
-            return _counted(sessions.renumber(keys, 0))
-        if self.kind == "event":
-            events = Relation(graph.log.user_events, graph.features.event_categories[self.source], 0).select(users)
-            return _counted(events.renumber(events.sources, 0))
-        if self.kind == "user":
-            return _counted(Relation.of_choices(graph.features.of_users[self.source][users], 0))
         if self.kind == "values":
-            return self._values(graph, users)
-        if self.kind == "moments":
-            return self._moments(graph, users)
-        if self.kind == "typed":
-            parts = [self._tokens(graph, typed.select(users)) for typed in graph.typed_user_items]
-            keyed = [bag.renumber(keys[bag.sources] * len(parts) + n, 0) for n, (bag, keys) in enumerate(parts)]
-            return _counted(Relation.merge(keyed))
-        return self._tokens(graph, graph.user_items.select(users))
-
-    def _tokens(self, graph: BehaviourGraph, items: Relation) -> Bag:
-        field, items = graph.items.fields[self.source], items.strongest(MAX_ITEMS, graph.item_hashes)
-        if field is graph.items.id:  # an id counts by its events; a word or an attribute, by its items
-            own, numbers = replace(items, weights=np.exp2(items.edge_weights) - 1).compacted()
-            known = graph.items.reference_numbers[numbers]
-            return own, np.where(known < 0, graph.items.id.tokens.num_sources + numbers, known)
-        cells, distinct = Relation(items.offsets, field.cells[items.sources], 0).compacted()
-        tokens = field.tokens.select(distinct)
-        if self.kind == "phrases":
-            following = np.append(tokens.sources[1:], 0).astype(np.int64)[: len(tokens.sources)]
-            following[tokens.offsets[1:][tokens.degrees > 0] - 1] = 2**31 - 1  # the end of a title
-            tokens = replace(tokens, sources=(following << 31) + tokens.sources)
-        tokens, keys = tokens.compacted()
-        present = replace(tokens.summed(), weights=None)
-        return Relation.of_matrix(cells.matrix() @ present.matrix()), keys.astype(np.int64)
-
-    def _values(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
-        """The mean for each token, drawn towards 0 where it rests on few items."""
-        items = _relative_values(graph, self.number).select(users)
-        tokens = graph.items.fields[self.source].of(items.sources)
-        of_users, keys = Relation(tokens.offsets[items.offsets], tokens.sources, 0).compacted()
-        sums = replace(of_users, weights=items.edge_weights[tokens.targets]).summed()
-        return replace(sums, weights=sums.edge_weights / (of_users.summed().edge_weights + 1)), keys.astype(np.int64)
-
-    def _moments(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
-        sessions = graph.timed_sessions.select(users, last=MAX_ITEMS)
-        events = graph.events_of(sessions.sources, last=MAX_ITEMS)
-        tokens = graph.items.fields[self.source].of(graph.log.event_item[events.sources])
-        hours = graph.log.session_time[sessions.sources].astype("datetime64[h]").astype(np.int64)
-        keys = (hours[events.targets][tokens.targets] << 31) + tokens.sources
-        return _counted(Relation(tokens.offsets[events.offsets[sessions.offsets]], keys, 0))
+            return bags.relative_values(graph, users, self.source, self.number)
+        return _BAGS[self.kind](graph, users, self.source)
 
     def state(self) -> State:
         return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf, "number": self.number}
-
-
-@once_per_graph
-def _relative_values(graph: BehaviourGraph, number: str) -> Relation:
-    """item -> user, weighted by the mean of its events' relative values."""
-    return replace(graph.user_items, weights=graph.pair_means(graph.features.event_values[number].relative))
-
-
-def _context_keys(graph: BehaviourGraph, unit: str, sessions: np.ndarray) -> np.ndarray:
-    if unit == HOUR_OF_WEEK:
-        return graph.unit_keys("weekday", sessions) * 8 + graph.unit_keys("hour", sessions) // 3
-    if unit == WEEKS_AGO:  # a week that the reference never had must not even dilute the others
-        weeks = graph.weeks_ago(graph.log.session_time[sessions])
-        return np.where(weeks < len(graph.unit_sessions(WEEK)), weeks, -1)
-    keys = graph.unit_keys(unit, sessions)
-    return np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
-
-
-def _counted(keyed: Relation) -> Bag:
-    """From a relation whose sources are keys."""
-    numbers, keys = pd.factorize(keyed.sources)
-    return keyed.renumber(numbers, len(keys)).summed(), keys.astype(np.int64)

@@ -55,7 +55,8 @@ class AttentionPool(nn.Module):
         if isinstance(feat, Mapping):
             relation, h = _as_one_relation(graph, feat)
         else:
-            relation, h = InEdges(graph).weighted(edge_weight), of_sources(feat)
+            relation = InEdges(graph).weighted(edge_weight)
+            h = of_sources(feat)
         return softmax_pool(relation, h, self.score(h) if scores is None else scores)
 
     def score(self, h: Tensor) -> Tensor | None:

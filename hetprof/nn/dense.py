@@ -11,15 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-_WIDE, _FEWEST_ROWS = 128, 24
+_WIDE = 128
+_FEWEST_ROWS = 24
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _HAS_BFLOAT16 = _HAS_ONEDNN and bool(
     hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_bf16")
 )
 
 
-def multiplier(weight: Tensor, rough: bool = False) -> Callable[[Tensor], Tensor]:
-    """x -> x Wᵀ, for any number of calls. `rough` allows bfloat16, which training bears and prediction does not."""
+def multiplier(weight: Tensor, low_precision: bool = False) -> Callable[[Tensor], Tensor]:
+    """x -> x Wᵀ, for any number of calls. `low_precision` allows bfloat16, which training bears and prediction does not."""
 
     @cache
     def narrowed() -> Tensor:
@@ -28,16 +29,16 @@ def multiplier(weight: Tensor, rough: bool = False) -> Callable[[Tensor], Tensor
     def product(x: Tensor) -> Tensor:
         if not _is_wide(x, weight.shape[0]):
             return x @ weight.T
-        if rough and _HAS_BFLOAT16:
+        if low_precision and _HAS_BFLOAT16:
             return (_padded(x, torch.bfloat16) @ narrowed())[: len(x)].float()
         return torch.ops.mkldnn._linear_pointwise(_padded(x, x.dtype), weight, None, "none", [], "")[: len(x)]
 
     return product
 
 
-def outer_sum(a: Tensor, b: Tensor, rough: bool) -> Tensor:
+def outer_sum(a: Tensor, b: Tensor, low_precision: bool) -> Tensor:
     """aᵀ b: the gradient of a weight."""
-    if rough and _HAS_BFLOAT16 and _is_wide(a, b.shape[1]):
+    if low_precision and _HAS_BFLOAT16 and _is_wide(a, b.shape[1]):
         return (_padded(a, torch.bfloat16).T @ _padded(b, torch.bfloat16)).float()
     return a.T @ b
 
@@ -52,11 +53,11 @@ class Dense(nn.Linear):
 def tanh_scores(x: Tensor, layer: Dense, context: Tensor) -> Tensor:
     """cᵀ tanh(W x + b) for each row."""
     if layer.training and _HAS_BFLOAT16 and _is_wide(x, layer.out_features):
-        return _RoughTanhScores.apply(x, layer.weight, layer.bias, context)
+        return _Bfloat16TanhScores.apply(x, layer.weight, layer.bias, context)
     return layer(x).tanh_() @ context
 
 
-class _RoughTanhScores(torch.autograd.Function):
+class _Bfloat16TanhScores(torch.autograd.Function):
     """The hidden layer stays in bfloat16 both ways, and c is applied to the small matrices, not to each row."""
 
     @staticmethod
@@ -78,16 +79,18 @@ class _RoughTanhScores(torch.autograd.Function):
 
 class _WideLinear(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, rough: bool) -> Tensor:
-        ctx.rough = rough
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, low_precision: bool) -> Tensor:
+        ctx.low_precision = low_precision
         ctx.save_for_backward(x, weight)
-        return multiplier(weight, rough)(x).add_(bias).detach()  # no longer a view, so it can be changed in place
+        return (
+            multiplier(weight, low_precision)(x).add_(bias).detach()
+        )  # no longer a view, so it can be changed in place
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:
         x, weight = ctx.saved_tensors
-        grad_x = multiplier(weight.T, ctx.rough)(grad) if ctx.needs_input_grad[0] else None
-        return grad_x, outer_sum(grad, x, ctx.rough), grad.sum(0), None
+        grad_x = multiplier(weight.T, ctx.low_precision)(grad) if ctx.needs_input_grad[0] else None
+        return grad_x, outer_sum(grad, x, ctx.low_precision), grad.sum(0), None
 
 
 def _is_wide(x: Tensor, outputs: int) -> bool:
@@ -98,5 +101,6 @@ def _is_wide(x: Tensor, outputs: int) -> bool:
 def _padded(x: Tensor, dtype: torch.dtype) -> Tensor:
     step = max(32, 1 << max(len(x).bit_length() - 3, 0))
     padded = x.new_empty(-(-len(x) // step) * step, x.shape[1], dtype=dtype)
-    padded[: len(x)], padded[len(x) :] = x, 0
+    padded[: len(x)] = x
+    padded[len(x) :] = 0
     return padded

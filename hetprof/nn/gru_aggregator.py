@@ -62,9 +62,12 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], rough: bool) -> Tensor:
-        width, previous = weight.shape[1], None
-        from_previous = multiplier(weight, rough)
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], low_precision: bool
+    ) -> Tensor:
+        width = weight.shape[1]
+        previous = None
+        from_previous = multiplier(weight, low_precision)
         gates = inputs.data  # nothing else reads the projected inputs, so they are turned into the gates
         states = gates.new_empty(len(gates), width)
         recalled = torch.empty_like(states)  # the state's share of the new gate, before the reset
@@ -77,7 +80,8 @@ class _Recurrence(torch.autograd.Function):
             reset, update, new = gate.chunk(3, 1)
             new.addcmul_(reset, recall).tanh_()
             previous = torch.lerp(new, new.new_zeros(()) if previous is None else previous, update, out=state)
-        ctx.sizes, ctx.rough = sizes, rough
+        ctx.sizes = sizes
+        ctx.low_precision = low_precision
         ctx.save_for_backward(gates, states, recalled, weight)
         lengths = np.searchsorted(-np.array(sizes), -np.arange(sizes[0]))
         return gather(states, offsets_of(np.array(sizes))[lengths - 1] + np.arange(sizes[0]))
@@ -85,15 +89,20 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
         gates, states, recalled, weight = ctx.saved_tensors
-        sizes, width, aten = ctx.sizes, weight.shape[1], torch.ops.aten
+        sizes = ctx.sizes
+        width = weight.shape[1]
+        aten = torch.ops.aten
         earlier = gather(states, ranges(offsets_of(np.array(sizes))[:-2], np.array(sizes[1:], int)))
         previous_states = [states.new_zeros(()), *(earlier.split(sizes[1:]) if len(earlier) else ())]
         # While the loop runs, the last third holds the gradient of `recalled`; `grad_new` replaces it at the end.
-        grad_gates, grad_new, carried = torch.empty_like(gates), torch.empty_like(states), grad.clone()
-        to_previous = multiplier(weight.T, ctx.rough)
+        grad_gates = torch.empty_like(gates)
+        grad_new = torch.empty_like(states)
+        carried = grad.clone()
+        to_previous = multiplier(weight.T, ctx.low_precision)
         steps = zip(*(t.split(sizes) for t in (gates, recalled, grad_gates, grad_new)), previous_states, strict=True)
         for gate, recall, grad_gate, to_new, previous in reversed(list(steps)):
-            (reset, update, new), (to_reset, to_update, to_recall) = gate.chunk(3, 1), grad_gate.chunk(3, 1)
+            (reset, update, new) = gate.chunk(3, 1)
+            (to_reset, to_update, to_recall) = grad_gate.chunk(3, 1)
             to_state = carried[: len(gate)]
             aten.sigmoid_backward((previous - new).mul_(to_state), update, grad_input=to_update)
             aten.tanh_backward(torch.addcmul(to_state, to_state, update, value=-1), new, grad_input=to_new)
@@ -101,6 +110,7 @@ class _Recurrence(torch.autograd.Function):
             torch.mul(to_new, reset, out=to_recall)
             if previous.ndim:
                 torch.addcmul(to_previous(grad_gate), to_state, update, out=to_state)
-        grad_weight, grad_bias = outer_sum(grad_gates[sizes[0] :], earlier, ctx.rough), grad_gates.sum(0)
+        grad_weight = outer_sum(grad_gates[sizes[0] :], earlier, ctx.low_precision)
+        grad_bias = grad_gates.sum(0)
         grad_gates[:, 2 * width :] = grad_new
         return grad_gates, grad_weight, grad_bias, None, None

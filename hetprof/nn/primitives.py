@@ -62,7 +62,8 @@ def message_sum(block: Relation, x: Tensor, attention: Tensor) -> Tensor:
 def torch_edge_softmax(block: Relation, logits: Tensor) -> Tensor:
     if not len(logits):
         return logits
-    offsets, targets = as_index(block.offsets, logits), as_index(block.targets, logits)
+    offsets = as_index(block.offsets, logits)
+    targets = as_index(block.targets, logits)
     largest = torch.segment_reduce(logits.detach(), "max", offsets=offsets, unsafe=True)
     weights = (logits - largest.index_select(0, targets)).exp()
     return weights / torch.segment_reduce(weights, "sum", offsets=offsets, unsafe=True).index_select(0, targets)
@@ -80,7 +81,8 @@ def _dgl_can_run(edge_values: Tensor) -> bool:
 def _bag(x: Tensor, offsets: np.ndarray, members: np.ndarray, weights: Tensor | None) -> Tensor:
     if not len(members):
         return x.new_zeros(len(offsets) - 1, x.shape[1])
-    indices, starts = as_index(members, x), as_index(offsets, x)
+    indices = as_index(members, x)
+    starts = as_index(offsets, x)
     x = x.detach().contiguous()  # the fast kernel is taken only where no gradient is asked for
     return F.embedding_bag(indices, x, starts, mode="sum", per_sample_weights=weights, include_last_offset=True)
 
@@ -103,7 +105,8 @@ class _NeighbourSum(torch.autograd.Function):
         weights, *pooled = ctx.saved_tensors
         offsets, targets, edges = ctx.block.reversed
         weights = None if weights is None else gather(weights, edges)
-        grad_x, grad_scores = _bag(grad, offsets, targets, weights), None
+        grad_x = _bag(grad, offsets, targets, weights)
+        grad_scores = None
         if pooled:
             x, out = pooled
             shared = _bag(torch.linalg.vecdot(grad, out)[:, None], offsets, targets, weights)

@@ -49,7 +49,7 @@ class Embed(Histories):
 
 class Explain(Histories):
     user: Text | StrictInt
-    top: int = Field(10, ge=1, le=1_000, description="pieces of evidence per target")
+    top: int = Field(10, ge=1, le=1_000, description="inputs shown per target")
 
 
 class Answer(BaseModel):

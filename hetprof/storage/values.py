@@ -60,15 +60,20 @@ def read_state(content_of: Callable[[str], pa.Buffer], only: Collection[str] | N
 def _write(value: Any, store: Path, name: str, numbers: Iterator[int]) -> Any:
     """Write the arrays under `value` to files, and return it with a reference in the place of each."""
     if isinstance(value, Weights):
-        tag, suffix = "$file", ".safetensors"
+        tag = "$file"
+        suffix = ".safetensors"
     elif isinstance(value, np.ndarray):
-        tag, suffix = "$file", ".npy"
+        tag = "$file"
+        suffix = ".npy"
     elif isinstance(value, pa.Table):
-        tag, suffix = "$file", ".parquet"
+        tag = "$file"
+        suffix = ".parquet"
     elif isinstance(value, pa.Array):
-        tag, suffix = "$column", ".parquet"
+        tag = "$column"
+        suffix = ".parquet"
     elif isinstance(value, LargeTable):
-        tag, suffix = "$large", ".parquet"
+        tag = "$large"
+        suffix = ".parquet"
     elif isinstance(value, Mapping):
         return {"$map": {key: _write(child, store, f"{name}.{key}", numbers) for key, child in value.items()}}
     elif isinstance(value, list | tuple):

@@ -66,7 +66,8 @@ def read_addition(
     rejections = Rejections()
     given = {name: own for name, own in sources.items() if name != "users" or schema.user_feature_kinds}
     tables = open_later_tables(given, schema, rejections)
-    rows, new_receipts = None, []
+    rows = None
+    new_receipts = []
     if (events := tables.pop("events", None)) is not None:
         new_receipts = events.drop_copies(receipts)
         if events.parts:

@@ -121,7 +121,8 @@ def _parse_dates(dates: list[str], date_order: str | None, where: str) -> tuple[
     fitting = {form: days for form, days in readings.items() if (days[readable] != NO_TIME).all()}
     if not fitting:
         best = max(readings.values(), key=lambda days: (days != NO_TIME).sum())
-        one, other = dates[(best != NO_TIME).argmax()], dates[(readable & (best == NO_TIME)).argmax()]
+        one = dates[(best != NO_TIME).argmax()]
+        other = dates[(readable & (best == NO_TIME)).argmax()]
         raise InputError(
             f"No one date format fits {where}, which has both {one!r} and {other!r}. Write its dates one way, "
             "or give --time-format, and those that do not fit it are counted and kept without a time."

@@ -45,7 +45,8 @@ class Descriptions:
 
     def per_id(self, id_column: str, latest: bool = False) -> pa.Table:
         """One row for each of `ids.values`. Where an id has several values, the commonest or the `latest` is kept."""
-        codes, size = self.ids.codes, len(self.ids.values)
+        codes = self.ids.codes
+        size = len(self.ids.values)
         repeats = np.bincount(codes[codes >= 0]).max(initial=0) > 1
         columns = {id_column: self.ids.values}
         for name, cells in self.columns.items():

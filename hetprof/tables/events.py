@@ -84,9 +84,15 @@ class Events:
 
     def compacted(self) -> "Events":
         """With only the ids, types and categories that the rows use."""
-        coded = {name: column for name, column in vars(self).items() if isinstance(column, Coded)}
-        changes: dict[str, Any] = {name: column.compacted() for name, column in coded.items()}
-        return replace(self, features={name: own.compacted() for name, own in self.features.items()}, **changes)
+        return replace(
+            self,
+            user=self.user.compacted(),
+            item=self.item.compacted(),
+            type=self.type and self.type.compacted(),
+            session=self.session and self.session.compacted(),
+            location=self.location and self.location.compacted(),
+            features={name: feature.compacted() for name, feature in self.features.items()},
+        )
 
     @classmethod
     def join(cls, parts: Sequence["Events"]) -> "Events":

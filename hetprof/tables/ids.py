@@ -13,7 +13,8 @@ from hetprof.tables.values import NULL_MARKERS, TEXT, Coded, as_text, composed, 
 NO_ID = [*NULL_MARKERS, "None", "undefined", "N/A", "(not set)"]
 GUESTS = ["0", "-1", "anonymous", "anon", "guest", "unknown", "00000000-0000-0000-0000-000000000000"]
 _TOTALS = ("total", "totals", "grand total")
-_GUEST_FACTOR, _FEWEST_OTHERS = 3, 5
+_GUEST_FACTOR = 3
+_FEWEST_OTHERS = 5
 _SPREADSHEET_DIGITS = 15
 
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from hetprof.errors import InputError
 from hetprof.messages import logger
+from hetprof.pairs import distinct_pairs
 from hetprof.tables.columns import find_column
 from hetprof.tables.label_values import NO_LABEL, label_key, placeholder_numbers
 from hetprof.tables.rejections import Rejections
@@ -111,11 +112,12 @@ def _one_per_user(table: Table, column: str, users: Coded) -> np.ndarray:
         logger.warning(f"{spelling!r} is read as a value of {column}. If it means no label, give {option}.")
 
     rows = (users.codes >= 0) & labels.spread(is_label, False)
-    user, label = np.divmod(np.unique(users.codes[rows].astype(np.int64) << 32 | labels.codes[rows]), 1 << 32)
+    user, label = distinct_pairs(users.codes[rows], labels.codes[rows])
     repeats = np.flatnonzero(user[1:] == user[:-1])
     clashes = repeats[folded[label[repeats]] != folded[label[repeats + 1]]]
     if len(clashes):
-        at, count = clashes[0], len(set(user[clashes]))
+        at = clashes[0]
+        count = len(set(user[clashes]))
         raise InputError(
             f"The user {users.values[user[at]].as_py()!r} has two values of {column}: {spellings[label[at]]!r} and "
             f"{spellings[label[at + 1]]!r} (users with this fault: {count:,}). Keep one value for each user, or give "

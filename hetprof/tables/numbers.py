@@ -51,7 +51,8 @@ def _with_leading_minus(text: pa.Array) -> pa.Array:
 
 def _plain_spelling(text: pa.Array, decimal: str | None, where: str) -> pa.Array:
     point, comma = (mask(pc.match_substring_regex(text, style)) for style in _STYLES.values())
-    only_point, only_comma = text.filter(point & ~comma), text.filter(comma & ~point)
+    only_point = text.filter(point & ~comma)
+    only_comma = text.filter(comma & ~point)
     if bool(len(only_point)) != bool(len(only_comma)):
         decimal = "," if len(only_comma) else "."
     elif decimal is None:

@@ -18,7 +18,8 @@ def assign_roles(tables: dict[str, Table], schema: Schema) -> tuple[Schema, Desc
         for name, table in tables.items()
         if table.holds_events() or any(_same_rows(table, other) for other in tables.values() if other is not table)
     }
-    users, items = tables.get("users"), tables.get("items")
+    users = tables.get("users")
+    items = tables.get("items")
     user_features = {} if users is None else _feature_columns(users, schema.user_features, "--user-feature")
     labels = [] if users is None else label_columns(users, schema.labels, "users" in shared, list(user_features))
     event_features = _feature_columns(tables["events"], schema.event_features, "--event-feature")

@@ -45,7 +45,10 @@ class Table:
     """Columns are asked for by their standard name if they have one, else by the user's."""
 
     def __init__(self, name: str, parts: list[Part], schema: Schema, rejections: Rejections) -> None:
-        self.name, self.parts, self.schema, self.rejections = name, parts, schema, rejections
+        self.name = name
+        self.parts = parts
+        self.schema = schema
+        self.rejections = rejections
         self._cells: dict[str, list[pa.ChunkedArray]] = {}
 
     @staticmethod
@@ -125,7 +128,8 @@ class Table:
     def drop_copies(self, known: Iterable[str] = ()) -> list[str]:
         """Leave out each part that is a copy of another, or has a `known` checksum. Returns the others' checksums."""
         seen: dict[str | None, str] = dict.fromkeys(known, "a file that was added before")
-        parts, checksums = [], []
+        parts = []
+        checksums = []
         for part in self.parts:
             checksum = part.checksum() if part.checksum else None
             if checksum in seen:
@@ -235,7 +239,8 @@ class Table:
     def numbers(self, column: str, parse: Parser | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The numbers, NaN where there is none, and which cells hold something else."""
         parse = parse or (lambda values, where: as_numbers(values, self.schema.decimal, where))
-        numbers, unreadable = [], []
+        numbers = []
+        unreadable = []
         for cells, where in self.stored(column):
             part = Coded.of(cells)
             values = parse(part.values, where)

@@ -16,7 +16,8 @@ from hetprof.tables.formulas import unescape
 from hetprof.tables.headers import HEADER_LINES, check_is_header, find_header
 from hetprof.tables.part import MAX_LINE_BYTES, EmptyFile, Part, Reading
 
-_FEWER, _MORE = "MISSING COLUMNS", "TOO MANY COLUMNS"
+_FEWER = "MISSING COLUMNS"
+_MORE = "TOO MANY COLUMNS"
 _BAD_LINES = r"""
     SELECT error_type::VARCHAR, count(DISTINCT line), min(line), arg_min(csv_line, line) FROM reject_errors
     WHERE NOT regexp_full_match(csv_line, '[\s,;|\x1a]*') GROUP BY ALL ORDER BY ALL"""
@@ -27,7 +28,9 @@ class Quoting(NamedTuple):
     escape: str
 
 
-_DOUBLED, _BACKSLASH, _NO_QUOTES = Quoting('"', '"'), Quoting('"', "\\"), Quoting("", "")
+_DOUBLED = Quoting('"', '"')
+_BACKSLASH = Quoting('"', "\\")
+_NO_QUOTES = Quoting("", "")
 
 
 class BadLines(NamedTuple):

@@ -41,7 +41,8 @@ def read_times(events: Table) -> tuple[np.ndarray, np.ndarray | None, str | None
 
     Times are microseconds in UTC. If they have no zone, they are as written and the offsets are None.
     """
-    schema, stored = events.schema, events.stored("timestamp")
+    schema = events.schema
+    stored = events.stored("timestamp")
     parsed: dict[int, tuple[Times, np.ndarray]] = {}
     for index, (cells, where) in enumerate(stored):
         with suppress(AmbiguousDates):  # another file may settle it

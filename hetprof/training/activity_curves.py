@@ -11,7 +11,8 @@ from hetprof.training.targets import Target
 
 _STEP = 3
 """Each level has this many times the events of the one below."""
-_SLOPE_SPREAD, _TRUST_SPREAD = 0.15, 0.3
+_SLOPE_SPREAD = 0.15
+_TRUST_SPREAD = 0.3
 """The priors' standard deviations: for a slope from one level to the next, and for the trust in shortened histories."""
 _SLOPES = (0.05, 1.5)
 _CAUTION = 0.8

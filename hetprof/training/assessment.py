@@ -10,7 +10,9 @@ from hetprof.storage import State
 from hetprof.training.targets import Target, Targets
 from hetprof.training.uncertainty import Sampling
 
-TEST, VALIDATION, CROSS_VALIDATED = "test", "validation", "cross-validated"
+TEST = "test"
+VALIDATION = "validation"
+CROSS_VALIDATED = "cross-validated"
 _DEPENDENT_INFLATION = 2.0
 """Where each user's label has shaped the others' predictions, a chance likeness of two users counts twice."""
 _HEADROOM = 1.25

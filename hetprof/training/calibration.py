@@ -9,7 +9,9 @@ from hetprof.training.targets import Target, Targets
 
 MIXING_SPREAD = 0.1
 """The prior's standard deviation for how much one class's score says about another class."""
-_SHARPNESS_SPREAD, _SHIFT_SPREAD, _MIN_SHARPNESS = 0.5, 1.0, 0.02
+_SHARPNESS_SPREAD = 0.5
+_SHIFT_SPREAD = 1.0
+_MIN_SHARPNESS = 0.02
 _BEND_SPREAD = 0.3
 
 
@@ -29,10 +31,8 @@ class MatrixScaling:
     ) -> "MatrixScaling":
         evidence = targets.evidence(scores)
         parts = [_fit_target(t, evidence[rows], columns, y, spread) for t, columns, rows, y in targets.labelled(values)]
-        matrix, shift = (
-            targets.centring @ np.hstack([part[0] for part in parts]),
-            np.hstack([part[1] for part in parts]),
-        )
+        matrix = targets.centring @ np.hstack([part[0] for part in parts])
+        shift = np.hstack([part[1] for part in parts])
         return cls(matrix, targets.prior + shift - targets.prior @ matrix)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:

@@ -16,7 +16,9 @@ class Checkpoints:
     """The latest state of each stage of one fit. Without a folder it keeps nothing."""
 
     def __init__(self, folder: Path | None = None, fingerprint: str = "") -> None:
-        self.folder, self.fingerprint, self._due = folder, fingerprint, 0.0
+        self.folder = folder
+        self.fingerprint = fingerprint
+        self._due = 0.0
 
     def load(self, stage: str) -> State | None:
         return distributed.from_first_rank(lambda: self._read(stage))

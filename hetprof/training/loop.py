@@ -142,7 +142,8 @@ class Trainer:
         with ThreadPoolExecutor(1) as sampler:
             pending = sampler.submit(sample, shares[0])
             for rows in shares[1:]:
-                ready, pending = pending, sampler.submit(sample, rows)
+                ready = pending
+                pending = sampler.submit(sample, rows)
                 yield ready.result()
             yield pending.result()
 

@@ -63,7 +63,8 @@ class Optimizer:
             torch._foreach_lerp_(averages, list(self.dense.values()), 1 - self.decay)
 
     def _step_rows(self, name: str, table: Tensor, gradient: Tensor) -> None:
-        rows, values = gradient.indices()[0], gradient.values()
+        rows = gradient.indices()[0]
+        values = gradient.values()
         if not len(rows):
             return
         current = table.index_select(0, rows)
@@ -76,7 +77,8 @@ class Optimizer:
 
     def _catch_up(self, name: str, rows: Tensor, current: Tensor, step: int) -> None:
         """Give the rows' averages all the steps during which the rows stood still."""
-        average, touched = self.state[f"average/{name}"], self.state[f"touched/{name}"]
+        average = self.state[f"average/{name}"]
+        touched = self.state[f"touched/{name}"]
         kept = self.decay ** (step - touched.index_select(0, rows))
         average.index_copy_(0, rows, average.index_select(0, rows).lerp_(current, 1 - kept[:, None]))
         touched.index_fill_(0, rows, step)
@@ -98,9 +100,12 @@ class Optimizer:
 
     def _swap_with_averages(self) -> None:
         for name, weight in self.weights.items():
-            key, own = f"average/{name}", weight.data
+            key = f"average/{name}"
+            own = weight.data
             if name in self.tables:
-                weight.data, self.state[key] = self.state[key], own
+                weight.data = self.state[key]
+                self.state[key] = own
             else:  # in place, since cuDNN wants an LSTM's weights to stay in one buffer
-                average, self.state[key] = self.state[key], own.clone()
+                average = self.state[key]
+                self.state[key] = own.clone()
                 own.copy_(average)

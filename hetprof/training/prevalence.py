@@ -17,7 +17,8 @@ TILTS = np.sinh(np.linspace(-3.4, 3.4, 161)) / 2
 """Logarithms of the factor on the odds, finest near 0."""
 _PRIOR = ((0.35, 0.0), (0.35, 1.0), (0.3, 2.0))
 """Weights and standard deviations: the population is like the labelled users, a little unlike them, or very."""
-_USERS_PER_STRATUM, _MOST_STRATA = 60, 4
+_USERS_PER_STRATUM = 60
+_MOST_STRATA = 4
 _BINS = 500
 _UNEVENNESS = 0.1
 """How far the tilt among a segment's labelled users may be from that among its others."""
@@ -54,7 +55,8 @@ class ShareEstimator:
     @classmethod
     def fit(cls, held_out: Scored, is_member: np.ndarray, labels: int, share: float) -> "ShareEstimator":
         """The model had this many `labels`, with this `share` of the class."""
-        counts, probabilities = held_out.event_counts, held_out.probabilities
+        counts = held_out.event_counts
+        probabilities = held_out.probabilities
         levels = int(np.clip(len(counts) // _USERS_PER_STRATUM, 1, _MOST_STRATA))
         borders = np.unique(np.quantile(counts, np.arange(levels) / levels, method="lower")) if len(counts) else counts
         cells = 2 * (np.searchsorted(borders, counts, "right") - 1) + ~is_member
@@ -95,7 +97,8 @@ class ShareEstimator:
         """That its mean probability is what it is, with users compared at their own level of activity."""
         # Users who are lighter than any held-out one have probabilities that cannot be compared.
         levels = np.searchsorted(self.borders, population.event_counts, "right") - 1
-        population, sizes = population[levels >= 0], np.bincount(levels[levels >= 0])
+        population = population[levels >= 0]
+        sizes = np.bincount(levels[levels >= 0])
         if not len(population):
             return np.zeros(len(TILTS))
         expected = np.zeros(len(TILTS))
@@ -109,7 +112,9 @@ class ShareEstimator:
 
     def _tilted(self, level: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At each tilt: these users' mean probability, its variance among them, and the variance of that mean."""
-        sizes, means, variances = self.sizes[level], self.means[level], self.variances[level]
+        sizes = self.sizes[level]
+        means = self.means[level]
+        variances = self.variances[level]
         share = expit(logit((sizes[0] + 0.5) / (sizes.sum() + 1)) + TILTS)
         weights = np.stack([share, 1 - share], axis=1)
         between = share * (1 - share) * (means[0] - means[1]) ** 2

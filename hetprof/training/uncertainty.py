@@ -17,6 +17,10 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def columns(self, metric: str) -> dict[str, float]:
+        """As tables of scores name them."""
+        return {metric: self.value, f"{metric}_low": self.low, f"{metric}_high": self.high}
+
 
 UNKNOWN = Interval(np.nan, np.nan, np.nan)
 

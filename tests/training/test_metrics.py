@@ -8,7 +8,7 @@ from hetprof.training import metrics as scoring
 from hetprof.training.assessment import Assessment, Outcome
 from hetprof.training.auc import MacroAUC, scored_classes
 from hetprof.training.calibration import MatrixScaling
-from hetprof.training.metrics import calibration_error, class_table
+from hetprof.training.class_scores import calibration_error, class_table
 from hetprof.training.summary import format_scores
 from hetprof.training.targets import Target, Targets
 from hetprof.training.uncertainty import Sampling

@@ -4,7 +4,7 @@ Without a target, a function draws the first one.
 """
 
 from hetprof.insight.plots.classification import confusion, coverage, precision_recall, reliability, roc
-from hetprof.insight.plots.evidence import drivers, explanation, rhythm
+from hetprof.insight.plots.inputs import drivers, explanation, rhythm
 from hetprof.insight.plots.maps import embedding_map, pattern_maps
 from hetprof.insight.plots.regression import predicted_vs_true
 from hetprof.insight.plots.segments import activity, group_scores

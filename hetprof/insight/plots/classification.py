@@ -23,10 +23,11 @@ from hetprof.insight.plots.style import (
 from hetprof.insight.runs import Fitted, class_names, evaluation_of, run_of
 from hetprof.training.assessment import Evaluation, Outcome
 from hetprof.training.auc import scored_classes
-from hetprof.training.metrics import calibration_error
+from hetprof.training.class_scores import calibration_error
 
 _GRID = np.linspace(0, 1, 201)
-_MAX_COUNTED_CLASSES, _MAX_NAMED_CLASSES = 13, 25
+_MAX_COUNTED_CLASSES = 13
+_MAX_NAMED_CLASSES = 25
 _USERS_PER_BIN = 20
 
 Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -38,7 +39,8 @@ def confusion(model: Fitted, target: str | None = None) -> Chart:
     """Users by true and predicted class, shaded by their share of the true class."""
     evaluation = _evaluation(model, target)
     names = class_names(run_of(model), evaluation.target)
-    count, order = len(names), list(names)
+    count = len(names)
+    order = list(names)
     cells = np.bincount(evaluation.truth * count + evaluation.outcome.predicted, minlength=count**2)
     cells = cells.reshape(count, count)[order][:, order]
     shares = cells / np.maximum(cells.sum(1, keepdims=True), 1)
@@ -93,8 +95,10 @@ def precision_recall(model: Fitted, target: str | None = None) -> Chart:
 def reliability(model: Fitted, target: str | None = None) -> Chart:
     """How often the likeliest class is right, against its probability, with 95% intervals."""
     evaluation = _evaluation(model, target)
-    probabilities, truth = evaluation.outcome.spread, evaluation.truth
-    confidence, right = probabilities.max(1), probabilities.argmax(1) == truth
+    probabilities = evaluation.outcome.spread
+    truth = evaluation.truth
+    confidence = probabilities.max(1)
+    right = probabilities.argmax(1) == truth
     bins = int(np.clip(len(truth) // _USERS_PER_BIN, 1, 10))
     borders = np.quantile(confidence, np.arange(1, bins) / bins)
     _, member_of, users = np.unique(np.searchsorted(borders, confidence), return_inverse=True, return_counts=True)
@@ -155,8 +159,10 @@ def _contenders(evaluation: Evaluation) -> Iterator[tuple[str, Outcome, str]]:
 
 def _draw_curves(axes: Axes, model: Fitted, target: str | None, metric: str, curve: Curve) -> float:
     """Returns the mean share of users in the classes drawn."""
-    run, evaluation = run_of(model), _evaluation(model, target)
-    found, truth = evaluation.target, evaluation.truth
+    run = run_of(model)
+    evaluation = _evaluation(model, target)
+    found = evaluation.target
+    truth = evaluation.truth
     classes = scored_classes(truth).tolist()
     unit_square(axes)
     if not classes:

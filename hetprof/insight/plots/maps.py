@@ -38,7 +38,8 @@ def pattern_maps(model: Fitted, target: str | None = None) -> Chart:
 
 
 def _maps(run: Run, target: str | None, title: str, names: list[str]) -> Chart:
-    placed, (_, found) = layout(run), find_target(run, target)
+    placed = layout(run)
+    (_, found) = find_target(run, target)
     labels = run.data.labels[found.name].reindex(run.graph.log.user_ids.take(placed.users).to_pylist())
     encoded = found.encode(labels)
     labelled = np.flatnonzero(~np.isnan(encoded))
@@ -49,7 +50,8 @@ def _maps(run: Run, target: str | None, title: str, names: list[str]) -> Chart:
     headed(figure, f"{title}, by {found.name}")
     columns = int(np.ceil(np.sqrt(len(names))))
     for n, name in enumerate(names, 1):
-        axes, points = figure.add_subplot(-(-len(names) // columns), columns, n), placed.points[name]
+        axes = figure.add_subplot(-(-len(names) // columns), columns, n)
+        points = placed.points[name]
         shown = labelled < len(points)
         _scatter(axes, points[labelled[shown]], colours[shown], held_out[shown], 22 / columns)
         if name != "user":

@@ -15,12 +15,14 @@ def predicted_vs_true(model: Fitted, target: str | None = None) -> Chart:
     evaluation = evaluation_of(run_of(model), target)
     if evaluation.target.classes:
         raise InputError(f"{evaluation.target.name} has classes, and this plot is for numbers. Use confusion.")
-    truth, (_, predicted, ends) = evaluation.truth, evaluation.outcome
+    truth = evaluation.truth
+    (_, predicted, ends) = evaluation.outcome
     inside = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
     drawn = np.random.default_rng(0).permutation(len(truth)) < _MAX_POINTS
     figure, axes = card("Predicted against true", "true", "predicted")
     for rows, colour, name in ((inside, MODEL, "inside the 90% interval"), (~inside, BASELINE, "outside")):
-        points, label = (truth[rows & drawn], predicted[rows & drawn]), f"{name}: {rows.mean():.0%}"
+        points = (truth[rows & drawn], predicted[rows & drawn])
+        label = f"{name}: {rows.mean():.0%}"
         axes.scatter(*points, s=13, color=colour, alpha=0.6, linewidths=0, rasterized=True, label=label)
     span = [min(truth.min(), predicted.min()), max(truth.max(), predicted.max())]
     axes.plot(span, span, color=GUESS, linestyle="--", linewidth=1)

@@ -15,8 +15,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-INK, MUTED, RULE = "#1c2430", "#667085", "#e4e7ec"
-MODEL, BASELINE, GUESS = "#2457c5", "#e08a1e", "#98a2b3"
+INK = "#1c2430"
+MUTED = "#667085"
+RULE = "#e4e7ec"
+MODEL = "#2457c5"
+BASELINE = "#e08a1e"
+GUESS = "#98a2b3"
 PALETTE = [MODEL, BASELINE, "#1a9c7b", "#d1495b", "#8357c5", "#35b1d6", "#8a6240", "#e377c2", "#8fa31e", INK]
 RISING = LinearSegmentedColormap.from_list("rising", ["#f7f9fd", "#86a9ec", "#173c8f"])
 SIGNED = LinearSegmentedColormap.from_list("signed", ["#b86200", "#f3c583", "#fafafa", "#93b2ee", "#173c8f"])
@@ -112,7 +116,8 @@ def unit_square(axes: Axes) -> None:
 
 def shorten(text: str, limit: int) -> str:
     """On one line, and about as wide as `limit` Latin letters at most."""
-    text, width = " ".join("".join(c if c.isprintable() else " " for c in text).split()), 0
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    width = 0
     for position, letter in enumerate(text):
         width += 2 if east_asian_width(letter) in "WF" else 1
         if width > limit:

@@ -41,7 +41,8 @@ class SRGNN(nn.Module):
         return CalendarSampler([], self.settings.fanout, self.settings.max_session_events, random=random)
 
     def forward(self, blocks: list[Any]) -> Tensor:
-        events, to_users = blocks[-2][IN_SESSION], blocks[-1]["session_of"]
+        events = blocks[-2][IN_SESSION]
+        to_users = blocks[-1]["session_of"]
         item_vectors = self.inputs(blocks[-2])["item"]
         items, sessions = events.edges()  # session by session, in time order
         # An item that comes twice in a session is one node.

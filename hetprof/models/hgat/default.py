@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.catalog import Catalog, Column
+from hetprof.graph.catalog import Catalog, CatalogField
 from hetprof.graph.metagraph import Metagraph, part_of
 from hetprof.models.hgat.encoder import MAX_ITEMS, UserEncoder, item_tokens
 from hetprof.models.hgat.network import UserLevels
@@ -88,7 +88,7 @@ class DefaultEncoder(UserEncoder):
         return self.pools[field], h
 
 
-def _damping(catalog: Catalog, field: Column) -> np.ndarray:
+def _damping(catalog: Catalog, field: CatalogField) -> np.ndarray:
     """log2(1 + c) / c for a token that its users have in c items on average, and then 1 for unseen ones.
 
     A sum is linear in counts, so without this a store's own brand would drown what is rarer and more telling.

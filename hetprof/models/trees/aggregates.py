@@ -15,8 +15,10 @@ from hetprof.models.views import View
 from hetprof.storage import State
 from hetprof.training.job import Job
 
-_COMPONENTS, _COMPONENT_FEATURES = 32, 20_000
-_COMMONEST, _FEWEST_HOLDERS = 60, 0.05
+_COMPONENTS = 32
+_COMPONENT_FEATURES = 20_000
+_COMMONEST = 60
+_FEWEST_HOLDERS = 0.05
 """Per kind of thing, and the share of users who must have one."""
 _VALUED = 120
 """Columns for the mean values of things, in all."""
@@ -110,7 +112,8 @@ class Aggregates:
 
 def _things(histories: Histories) -> Iterator[tuple[str, Relation, np.ndarray | None]]:
     """For each kind: token -> user with an edge per event or session, and each edge's event if it has one."""
-    graph, reference = histories.graph, histories.graph.reference
+    graph = histories.graph
+    reference = histories.graph.reference
     by_user = histories.user_events.offsets
     for name, field in graph.items.fields.items():
         if name != TITLE:

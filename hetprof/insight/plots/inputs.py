@@ -15,7 +15,8 @@ from hetprof.insight.runs import Fitted, class_names, find_target, run_of
 @styled
 def drivers(model: Fitted, target: str | None = None, label: str | None = None, top: int = 12) -> Chart:
     """The things that go most with one class; by default the last class, or "higher" for a number."""
-    table, label = measured.drivers(model, target, top), _label(model, target, label)
+    table = measured.drivers(model, target, top)
+    label = _label(model, target, label)
     rows = table[table.label == label].sort_values("shift", key=abs, ascending=False, kind="stable").head(top)
     return _bars(rows, "shift", f"What goes with “{label}”", "shift in the prediction among users who have it")
 
@@ -36,7 +37,8 @@ def explanation(table: pd.DataFrame, target: str | None = None) -> Chart:
 
 def rhythm(model: Fitted, target: str | None = None, label: str | None = None) -> Chart:
     """The hour × weekday heat map of one class; by default the last class, or "higher" for a number."""
-    table, label = measured.rhythm(model, target), _label(model, target, label)
+    table = measured.rhythm(model, target)
+    label = _label(model, target, label)
     in_points = bool(find_target(run_of(model), target)[1].classes)
     return draw_rhythm(table.loc[label if in_points else "higher"], in_points)
 
@@ -47,7 +49,8 @@ def draw_rhythm(shifts: pd.DataFrame, in_points: bool) -> Chart:
     values = shifts.to_numpy() * (100 if in_points else 1)
     limit = np.nanmax(np.abs(values), initial=0) or 1
     figure = Chart((4.0, 1.75))
-    axes, scale = figure.add_axes((0.085, 0.13, 0.765, 0.74)), figure.add_axes((0.865, 0.13, 0.022, 0.74))
+    axes = figure.add_axes((0.085, 0.13, 0.765, 0.74))
+    scale = figure.add_axes((0.865, 0.13, 0.022, 0.74))
     colours = SIGNED.with_extremes(bad=RULE)
     image = axes.imshow(values, cmap=colours, vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
     axes.set_xticks(np.arange(0, 24, 6), [f"{hour:02}:00" for hour in range(0, 24, 6)], size=8)
