@@ -1,9 +1,9 @@
-# `make demo` and `make test` need no earlier step. PYTHON picks the interpreter, and VENV the folder.
+# `make demo`, `make test` and `make docs` need no earlier step. PYTHON picks the interpreter, and VENV the folder.
 VENV ?= .venv
 BIN := $(VENV)/bin
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
 
-.PHONY: demo test test-floors test-spark install
+.PHONY: demo test test-floors test-spark test-machines docs install
 
 demo: install
 	$(BIN)/hetprof demo
@@ -26,6 +26,15 @@ test-floors:
 test-spark: install
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[spark]"
 	$(BIN)/pytest -q tests/spark/check_spark.py
+
+# torchrun across two network namespaces, with a rank killed and the fit resumed. It needs Linux.
+test-machines: install
+	unshare --user --map-root-user --net $(BIN)/pytest -q tests/machines/check_two_machines.py
+
+# The manual and the API reference, as a site in build/docs. A broken link fails it.
+docs: install
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[docs]"
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/docs
 
 install: $(VENV)/installed
 

@@ -1,15 +1,17 @@
 """Speed beside baselines that do the same work, in one run.
 
-python -m benchmarks.speed [hgat] [calendar] [prepare] [commands]
+python -m benchmarks.speed [hgat] [calendar] [prepare] [commands] [small]
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 
@@ -50,20 +52,19 @@ def networks(model: str, folder: Path) -> list[Row]:
     events = pd.read_parquet(folder / "events.parquet")
     baseline = training_rate(stock, data)
 
-    def beside_baseline(what: str, rate: float) -> Row:
-        return what, f"{rate:,.0f} users/s", f"{baseline:,.0f} users/s in training", f"{rate / baseline:.1f}×"
-
     rows = []
     newcomer = events[events.user_id == "u1"].assign(user_id="new")
     for name, preset in ((f"{model}, paper", "paper"), (f"{model}, default", None)):
         profiler = hetprof.Profiler(model, preset=preset, epochs=2, settings={"refit": False}).fit(data)
         epoch = profiler.history_.iloc[-1]
+        training = epoch.train_users / epoch.train_seconds
+        predicting = shape.users / seconds(partial(profiler.predict, events))
         latency = statistics.median(seconds(partial(profiler.predict, newcomer)) for _ in range(30))
+        # Only the published network does the baseline's work.
+        beside = (f"{baseline:,.0f} users/s", f"{training / baseline:.1f}×") if preset else ("", "")
         rows += [
-            beside_baseline(f"{name}: training", epoch.train_users / epoch.train_seconds),
-            beside_baseline(
-                f"{name}: predicting all users from events", shape.users / seconds(partial(profiler.predict, events))
-            ),
+            (f"{name}: training", f"{training:,.0f} users/s", *beside),
+            (f"{name}: predicting all users from events", f"{predicting:,.0f} users/s", "", ""),
             (f"{name}: one new user", f"{1000 * latency:.0f} ms", "", ""),
         ]
     return rows
@@ -87,6 +88,7 @@ def commands(folder: Path) -> list[Row]:
         "predict": measuring.hetprof("predict", run, "--out", folder / "out.csv"),
         "embed": measuring.hetprof("embed", run, "--out", folder / "out.parquet"),
         "evaluate": measuring.hetprof("evaluate", run),
+        "shares": measuring.hetprof("shares", run),
         "explain": measuring.hetprof("explain", run, "--user", 1),
         "report": measuring.hetprof("report", run),
     }
@@ -97,6 +99,7 @@ def commands(folder: Path) -> list[Row]:
         "predict": model.predict,
         "embed": model.embed,
         "evaluate": model.evaluate,
+        "shares": model.shares,
         "explain": partial(model.explain, 1),
         "report": partial(model.report, folder / "report.html"),
     }
@@ -106,9 +109,27 @@ def commands(folder: Path) -> list[Row]:
     ]
 
 
+def small(folder: Path) -> list[Row]:
+    """`compare` on 500 users with 21 events each and one thread, and `predict` for one of them."""
+    rows = []
+    one_thread = {"OMP_NUM_THREADS": "1"}
+    for signal, strength in (("no", 0), ("a clear", 0.4)):
+        tables = hetprof.datasets.planted(users=500, sessions=7, strength=strength)
+        hetprof.prepare(**tables, labels="group").save(folder / "data")
+        with patch.dict(os.environ, one_thread):
+            cost = measuring.hetprof("compare", folder / "data")
+        rows.append((f"hetprof compare, 500 users, {signal} signal", f"{cost.seconds:.1f} s", "", ""))
+    tables["events"].head(21).to_csv(folder / "one.csv", index=False)
+    for model in ("auto", "hgat", "calendar"):
+        measuring.hetprof("fit", folder / "data", "--model", model, "--test-size", 0.2, "--out", folder / model)
+        cost = measuring.hetprof("predict", folder / model, "--events", folder / "one.csv", "--out", folder / "out.csv")
+        rows.append((f"hetprof predict, one user, {model}", f"{cost.seconds:.2f} s", "", ""))
+    return rows
+
+
 def main() -> None:
     jobs: dict[str, Callable[[Path], list[Row]]] = {model: partial(networks, model) for model in PAPER_SIZES}
-    jobs |= {"prepare": prepare, "commands": commands}
+    jobs |= {"prepare": prepare, "commands": commands, "small": small}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("jobs", nargs="*", help=", ".join(jobs))
     logger.setLevel("ERROR")

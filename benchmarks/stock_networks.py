@@ -53,7 +53,7 @@ class PackedGRU(nn.Module):
     def forward(self, edges: Relation, x: Tensor) -> Tensor:
         order = Schedule.of(edges)
         _, last = self.gru(PackedSequence(x[order.sources], torch.tensor(order.sizes)))
-        return self.dense(last[0][np.argsort(order.targets)]).relu()
+        return self.dense(last[0][np.argsort(order.destinations)]).relu()
 
 
 class StockCalendar(nn.Module):
@@ -80,7 +80,7 @@ class StockCalendar(nn.Module):
         s = self.to_session(self.events.select(sessions.sources), self.items.weight)
         patterns = []
         for unit, (to_unit, to_pattern) in self.levels.items():
-            keys = self.graph.unit_keys(unit, sessions.sources)
+            keys = self.graph.units.keys(unit, sessions.sources)
             units = group_into_units(sessions, keys)
             inputs = torch.cat([s, self.places(torch.from_numpy(keys))], 1) if unit == PLACE else s
             patterns.append(to_pattern(units.users, to_unit(units.sessions, inputs)))

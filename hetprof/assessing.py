@@ -14,9 +14,10 @@ from hetprof.training.splits import Cohort
 from hetprof.training.targets import Targets
 
 
-def assess(predictors: Mapping[str, Predictor], graph: BehaviourGraph, cohort: Cohort) -> Assessment:
+def assess(predictors: Mapping[str, Predictor], behaviour: BehaviourGraph, cohort: Cohort) -> Assessment:
+    """The models' predictions for the cohort, with its labels."""
     values = _encode(next(iter(predictors.values())).targets, cohort.labels)
-    outcomes = {name: predictor.predict(graph, cohort.users) for name, predictor in predictors.items()}
+    outcomes = {name: predictor.predict(behaviour, cohort.users) for name, predictor in predictors.items()}
     return Assessment(TEST, cohort.users, values, cohort.groups, np.zeros(len(cohort), int), outcomes)
 
 
@@ -30,7 +31,7 @@ def cross_validate(
     for fold in range(folds):
         with quiet():
             predictors = train(cohort[fold_of != fold])
-        parts.append(assess(predictors, experiment.graph, cohort[fold_of == fold]))
+        parts.append(assess(predictors, experiment.behaviour, cohort[fold_of == fold]))
     return Assessment.of_folds(parts)
 
 

@@ -35,11 +35,30 @@ def compare(
     folds: int = FOLDS,
     **parameters: Any,
 ) -> pd.DataFrame:
-    """A row per target and model, scored on every labelled user, with the mean `fit_seconds` of a fold.
+    """Cross-validate models on the same folds, beside the baselines.
 
-    A model is a name, a name with a preset such as "hgat:paper", or a `Profiler`. The baselines are always
-    included. `parameters` are those of `Profiler`, for the models given by name. `targets`, `seed` and `group` hold for
-    all. With `split` or `test_from`, the models are scored on those test users, in the place of folds.
+    Parameters
+    ----------
+    data : Dataset
+    models : list of str or Profiler, optional
+        A name may have a preset and settings after colons, as in "hgat:paper" or "hgat:width=16". By default
+        hgat, calendar and auto. `majority`, `linear` and `trees` are always included.
+    users : table, optional
+        Labels in the place of the data's.
+    folds : int, default 5
+    **parameters : dict
+        Those of `Profiler`, for the models given by name. `targets`, `seed` and `group` hold for all. With
+        `split` or `test_from`, the models are scored on those test users, in the place of folds.
+
+    Returns
+    -------
+    DataFrame
+        A row per target and model, scored on every labelled user, with the mean `fit_seconds` of a fold.
+
+    Examples
+    --------
+    >>> list(hetprof.compare(data, ["hgat:width=16"], targets=["group"], folds=2, epochs=2).model)
+    ['majority', 'linear', 'trees', 'hgat:width=16']
     """
     if folds < 2:
         raise InputError(f"folds must be 2 or more, not {folds}.")
@@ -66,7 +85,7 @@ def compare(
         assessment = cross_validate(experiment, contest.train, folds, shared.seed)
     else:
         logger.info(f"Fitting {', '.join(recipes)}.")
-        assessment = assess(contest.train(experiment.learners), experiment.graph, experiment.testers)
+        assessment = assess(contest.train(experiment.learners), experiment.behaviour, experiment.testers)
     table = score_table(assessment.evaluations())
     return table.assign(fit_seconds=[np.mean(contest.seconds[name]) for name in table.model])
 

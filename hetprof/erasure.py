@@ -24,10 +24,22 @@ _OWN_FILES = ("hetprof.json", "metrics.json", "report.html", "store-a", "store-b
 
 
 def forget(users: object, *folders: PathLike) -> None:
-    """Remove these users from folders of prepared data and of runs, and keep later appends from bringing them back.
+    """Remove users from prepared data and from runs, and keep later appends from bringing them back.
 
-    `users` is an id or a list of them. Where only runs are named, their prepared data is cleaned too. What is left
-    of the users in each run's weights is said in a message.
+    What is left of them in each run's weights is said in a message.
+
+    Parameters
+    ----------
+    users : id, or list of ids
+    *folders : path
+        Prepared data and runs. Where only runs are named, their prepared data is cleaned too.
+
+    Examples
+    --------
+    >>> data.save("shrinking")
+    >>> hetprof.forget("u0001", "shrinking")
+    >>> "u0001" in hetprof.Dataset.load("shrinking").user_ids
+    False
     """
     listed = list(users) if isinstance(users, Iterable) and not isinstance(users, str) else [users]
     # Older data has its ids as they were spelt, so both forms go.
@@ -41,6 +53,7 @@ def forget(users: object, *folders: PathLike) -> None:
 
 
 def forget_ids(ids: pa.Array, folders: Sequence[Path]) -> None:
+    """`forget`, for ids that are text already."""
     if not len(ids):
         raise InputError("Name the users to forget, with --user or with a file of ids in --users.")
     if not folders:

@@ -9,7 +9,16 @@ _NO_MEMORY = ("out of memory", "allocate memory", "bad_alloc", "can't start new 
 
 
 class InputError(ValueError):
-    """A mistake in the user's files or options. The command line prints it and exits with status 2."""
+    """A mistake in the user's files or options. The command line prints it and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     hetprof.prepare(pd.DataFrame({"user_id": [1]}))
+    ... except hetprof.InputError as error:
+    ...     print(str(error).split(".")[0])
+    There is no column 'item_id' in the events DataFrame
+    """
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
@@ -22,6 +31,7 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> InputError:
 
 
 def see_recipe(name: str) -> str:
+    """A sentence that points to this heading of the recipes."""
     return f"A table may be a .sql file with one DuckDB query: see “{name}” in the manual's docs/recipes.md."
 
 

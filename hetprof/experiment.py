@@ -24,15 +24,17 @@ FEWEST_TO_TEST = 80
 
 @dataclass(frozen=True, eq=False)
 class Experiment:
+    """The users and events of one fit, split as its recipe says."""
+
     reference: BehaviourGraph
     """What the models are fitted on."""
-    graph: BehaviourGraph
+    behaviour: BehaviourGraph
     """All the data's users, with all their events. Without `test_from` it is the reference."""
     targets: Targets
     learners: Cohort
     """Numbered as in `reference`."""
     testers: Cohort
-    """Numbered as in `graph`."""
+    """Numbered as in `behaviour`."""
     cross_validates: bool
 
     @classmethod
@@ -40,18 +42,18 @@ class Experiment:
         """Where the recipe names no test users, `cross_validates` keeps none back, however many there are."""
         chosen = _chosen_targets(recipe, data)
         cohort = _cohort(recipe, data, list(choose(chosen, list(data.labels.columns))))
-        reference = graph = data.behaviour
+        reference = behaviour = data.behaviour
         if recipe.test_from:
             reference, learners, testers = _split_in_time(recipe, data, cohort)
-            graph = data.in_terms_of(reference, data.schema)
+            behaviour = data.in_terms_of(reference, data.schema)
         else:
             is_test = cohort.is_test(recipe.seed, TEST_SIZE if recipe.test_size is None else recipe.test_size)
             if not recipe.split and (cross_validates or _is_too_small(recipe, chosen, cohort[~is_test])):
                 nobody = cohort[np.zeros(len(cohort), bool)]
-                return cls(graph, graph, Targets.infer(chosen, cohort.labels), cohort, nobody, True)
+                return cls(behaviour, behaviour, Targets.infer(chosen, cohort.labels), cohort, nobody, True)
             learners = cohort[~is_test]
             testers = cohort[is_test]
-        return cls(reference, graph, Targets.infer(chosen, learners.labels), learners, testers, False)
+        return cls(reference, behaviour, Targets.infer(chosen, learners.labels), learners, testers, False)
 
 
 def _chosen_targets(recipe: Recipe, data: Dataset) -> list[str]:
@@ -107,15 +109,15 @@ def _is_too_small(recipe: Recipe, chosen: list[str], learners: Cohort) -> bool:
 
 def _split_in_time(recipe: Recipe, data: Dataset, cohort: Cohort) -> tuple[BehaviourGraph, Cohort, Cohort]:
     """The graph of the earlier events, its labelled users, and those who were first seen later."""
-    graph = data.behaviour
-    times = graph.log.session_time[graph.timed_sessions.sources]
+    behaviour = data.behaviour
+    times = behaviour.log.session_time[behaviour.timed_sessions.sources]
     if not len(times):
         raise InputError("--test-from needs timestamps, and these events have none.")
     if not times.min() < np.datetime64(recipe.test_start) <= times.max():
         first, last = (pd.Timestamp(moment) for moment in (times.min(), times.max()))
         raise InputError(f"--test-from {recipe.test_from} must lie within the log, which is from {first} to {last}.")
     reference = data.until(recipe.test_start - timedelta(seconds=1))
-    earlier_numbers = find(graph.log.user_ids.take(cohort.users), reference.log.user_ids)
+    earlier_numbers = find(behaviour.log.user_ids.take(cohort.users), reference.log.user_ids)
     is_earlier = earlier_numbers >= 0
     is_new = ~np.isin(cohort.groups, cohort.groups[is_earlier])
     if joined := np.count_nonzero(~is_earlier & ~is_new):

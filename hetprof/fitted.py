@@ -63,19 +63,69 @@ class FittedModel:
 
     @property
     def history_(self) -> pd.DataFrame:
+        """A row for each epoch of each network."""
         return pd.DataFrame(self.run.history)
 
     def summary(self) -> str:
+        """The held-out scores and the verdicts, as `hetprof fit` prints them.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> "AUC (95% interval)" in model.summary()
+        True
+        """
         return format_scores(self.run.metrics, self.run.split, self.run.recipe.model, self.run.class_metrics)
 
     def predict(self, data: Histories = None, *, min_confidence: float = 0.0, **inputs: Any) -> pd.DataFrame:
-        """A row per user. A label whose probability is under `min_confidence` is left empty."""
+        """Predict every target for each user.
+
+        Parameters
+        ----------
+        data : Dataset or table, optional
+            Prepared data, or raw events that are each user's whole history. By default, the users of the fit.
+        min_confidence : float, default 0
+            A label whose probability is lower is left empty.
+        **inputs : dict
+            With raw events: `items`, `locations`, `links`, `users` (for their features), `map`, `time_format`,
+            `encoding` and `decimal`. In any case `as_of`, after which events are left out, and from which recency
+            counts back.
+
+        Returns
+        -------
+        DataFrame
+            `user_id`; for classes the label and each class's probability; for a number its value and the ends of its
+            90% interval; then `n_events` and `learned_from`.
+
+        Examples
+        --------
+        >>> model.predict(new_events)[["user_id", "n_events", "learned_from"]]
+            user_id  n_events  learned_from
+        0  newcomer        24         False
+        """
         return pd.concat(self.predict_chunks(data, min_confidence=min_confidence, **inputs), ignore_index=True)
 
     def predict_chunks(
         self, data: Histories = None, *, min_confidence: float = 0.0, **inputs: Any
     ) -> Iterator[pd.DataFrame]:
-        """`predict`, some users at a time."""
+        """`predict`, for up to 50,000 users at a time.
+
+        Parameters
+        ----------
+        data, min_confidence, **inputs : as for `predict`
+
+        Yields
+        ------
+        DataFrame
+
+        Examples
+        --------
+        >>> [len(chunk) for chunk in model.predict_chunks()]
+        [120]
+        """
         self.run.check_has_targets()
         if not 0 <= min_confidence <= 1:
             raise InputError(f"min_confidence is a probability from 0 to 1, and cannot be {min_confidence}.")
@@ -84,26 +134,60 @@ class FittedModel:
         is_new = request.is_new(self.run)
         request.warn_of_differences(self.run, is_new)
         for users in _chunks(request.users):
-            outcomes = predictor.predict(request.graph, users)
-            about = {"n_events": request.graph.event_counts[users], "learned_from": ~is_new[users]}
+            outcomes = predictor.predict(request.behaviour, users)
+            about = {"n_events": request.behaviour.event_counts[users], "learned_from": ~is_new[users]}
             yield prediction_table(request.user_ids(users), outcomes, request.schema.label_types, min_confidence, about)
 
     def embed(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> pd.DataFrame:
-        """A row per user: `user_id`, `embedding_0`, ...; with `patterns`, each calendar pattern's columns too."""
+        """A vector for each user.
+
+        Parameters
+        ----------
+        data : Dataset or table, optional
+            As for `predict`.
+        patterns : bool, default False
+            Add each calendar pattern's columns. The model must be, or blend, a calendar network.
+        **inputs : dict
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            `user_id`, `embedding_0`, `embedding_1` and so on.
+
+        Examples
+        --------
+        >>> list(model.embed(new_events))[:3]
+        ['user_id', 'embedding_0', 'embedding_1']
+        """
         return pd.concat(self.embed_chunks(data, patterns=patterns, **inputs), ignore_index=True)
 
     def embed_chunks(self, data: Histories = None, *, patterns: bool = False, **inputs: Any) -> Iterator[pd.DataFrame]:
-        """`embed`, some users at a time."""
+        """`embed`, for up to 50,000 users at a time.
+
+        Parameters
+        ----------
+        data, patterns, **inputs : as for `embed`
+
+        Yields
+        ------
+        DataFrame
+
+        Examples
+        --------
+        >>> [len(chunk) for chunk in model.embed_chunks()]
+        [120]
+        """
         request = self._request(data, inputs)
         model = self.run.predictor.model
-        layout = model.embed(request.graph, request.users[:1])
+        layout = model.embed(request.behaviour, request.users[:1])
         names = ["user", *(name for name in layout if patterns and name != "user")]
         if patterns and names == ["user"]:
             raise InputError(f"This {model.name} model has no calendar patterns. Fit calendar or calendar-attn.")
         columns = [f"{'embedding' if n == 'user' else n}_{i}" for n in names for i in range(layout[n].shape[1])]
 
         def side_by_side(users: np.ndarray) -> np.ndarray:
-            parts = model.embed(request.graph, users)
+            parts = model.embed(request.behaviour, users)
             return np.hstack([parts[name] for name in names], dtype=np.float32)
 
         for users in _chunks(request.users):
@@ -120,10 +204,31 @@ class FittedModel:
         by_class: bool = False,
         **inputs: Any,
     ) -> pd.DataFrame:
-        """Scores beside the baselines', on the labelled users that the model did not learn from.
+        """Score the model and its baselines on labelled users that it did not learn from.
 
-        Labels come from `users`, else from prepared `data`, else from the fit. `all_users` scores those that it learned
-        from too, which suits labels that change with time. `by_class` gives the table of `class_metrics_` instead.
+        Parameters
+        ----------
+        data : Dataset or table, optional
+            As for `predict`.
+        users : table, optional
+            The labels. By default those of prepared `data`, or else those of the fit.
+        all_users : bool, default False
+            Score the users that it learned from too, for labels that change with time.
+        by_class : bool, default False
+            Give the table of `class_metrics_` instead.
+        **inputs : dict
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row per target and model, with the metrics and their 95% intervals.
+
+        Examples
+        --------
+        >>> scores = model.evaluate().set_index(["target", "model"])
+        >>> float(scores.loc[("group", "majority"), "auc"])
+        0.5
         """
         evaluations = self.assess(data, users, all_users=all_users, **inputs).evaluations()
         return class_table(evaluations) if by_class else score_table(evaluations)
@@ -146,9 +251,29 @@ class FittedModel:
     def shares(
         self, data: Histories = None, users: Source | None = None, *, group_by: str | None = None, **inputs: Any
     ) -> pd.DataFrame:
-        """Each class's share of these users, with a 95% interval: a row per target, group and class.
+        """Estimate each class's share of the users.
 
-        `group_by` names a column of `users`, or a label column or user feature of the prepared data.
+        Parameters
+        ----------
+        data : Dataset or table, optional
+            As for `predict`.
+        users : table, optional
+            With the `group_by` column, or with user features.
+        group_by : str, optional
+            A column of `users`, or a label column or user feature of the prepared data.
+        **inputs : dict
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row per target, group and class, with `share` and its 95% interval.
+
+        Examples
+        --------
+        >>> shares = model.shares()
+        >>> round(float(shares[shares.target == "group"].share.sum()), 6)
+        1.0
         """
         run = self.run
         run.check_has_targets()
@@ -174,33 +299,99 @@ class FittedModel:
         return inputs | {"users": users} if is_raw and self.run.schema.user_feature_kinds else inputs
 
     def explain(self, user: object, data: Histories = None, *, top: int = 10, **inputs: Any) -> pd.DataFrame:
-        """The `top` items, words, attributes, hours, weekdays and places that moved each of the user's predictions."""
+        """What moved one user's predictions, found by taking each input away and predicting again.
+
+        Parameters
+        ----------
+        user : id
+        data : Dataset or table, optional
+            As for `predict`.
+        top : int, default 10
+            Inputs for each target.
+        **inputs : dict
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            A row per target and input, largest `effect` first: the prediction, minus what it is without that input.
+
+        Examples
+        --------
+        >>> list(model.explain("newcomer", new_events, top=3))
+        ['target', 'prediction', 'probability', 'kind', 'value', 'title', 'effect', 'attention']
+        """
         from hetprof.insight.explain import explain
 
         self.run.check_has_targets()
-        return explain(self.run.predictor, self._request(data, inputs).graph, user, top)
+        return explain(self.run.predictor, self._request(data, inputs).behaviour, user, top)
 
     def graph(self, data: Histories = None, **inputs: Any) -> Any:
         """The users' DGL heterograph, in the run's vocabulary and with the types of `Dataset.graph`.
 
         For new events, their users come first, in the order of their ids. Then come the run's users that they
         receive edges from, whose `reference` is their number in the run.
+
+        Parameters
+        ----------
+        data : Dataset or table, optional
+            As for `predict`.
+        **inputs : dict
+            As for `predict`.
+
+        Returns
+        -------
+        DGLGraph
+
+        Examples
+        --------
+        >>> model.graph(new_events).num_nodes("session")
+        8
         """
         from hetprof.graph.heterograph import to_heterograph
 
-        return to_heterograph(self._request(data, inputs).graph).local_var()
+        return to_heterograph(self._request(data, inputs).behaviour).local_var()
 
     def report(self, path: PathLike, group_by: Sequence[str] = (), users: Source | None = None) -> Path:
-        """Write the self-contained HTML report. `group_by` names label columns, or columns of `users`."""
+        """Write one self-contained HTML page on the run.
+
+        Parameters
+        ----------
+        path : path
+            It must end in .html.
+        group_by : list of str
+            Label columns, or columns of `users`, to show errors and fairness gaps by.
+        users : table, optional
+
+        Returns
+        -------
+        Path
+
+        Examples
+        --------
+        >>> model.report("report.html").name
+        'report.html'
+        """
         from hetprof.insight.report import write_report
 
         self.run.check_has_targets()
         return write_report(self.run, as_path(path), group_by, users)
 
     def save(self, folder: PathLike, *, overwrite: bool = False, with_data: bool | None = None) -> None:
-        """The run points to where its prepared data was saved, unless `with_data` stores that inside it.
+        """Write the run to a folder, whole or not at all.
 
-        By default, only a run that was loaded with its data inside is saved so again.
+        Parameters
+        ----------
+        folder : path
+        overwrite : bool, default False
+            Replace an earlier run there.
+        with_data : bool, optional
+            Store the users' ids, events and labels inside it. By default it points to where its prepared data was
+            saved, unless it was loaded with its data inside.
+
+        Examples
+        --------
+        >>> model.save("run", overwrite=True)
         """
         if distributed.rank() == 0:
             with_data = self.run.origin.is_inside if with_data is None else with_data

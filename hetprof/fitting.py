@@ -41,6 +41,7 @@ _LIBRARIES = ("hetprof", "dgl", "torch", "numpy", "pandas", "scikit-learn", "lig
 
 @one_thread_for_blas()
 def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None) -> Run:
+    """Train the model and its baselines, and score them. Without labels, learn embeddings."""
     if data.labels.columns.empty and not (recipe.targets or recipe.group or recipe.split or recipe.test_from):
         return _fit_without_labels(recipe, data, checkpoint_folder)
     experiment = Experiment.of(recipe, data)
@@ -72,10 +73,10 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
         logger.info("Cross-validating, since a test split would be too small to tell. --test-size keeps one instead.")
         assessment = cross_validate(experiment, train_fold, FOLDS, recipe.seed)
     elif is_tested:
-        assessment = assess(predictors, experiment.graph, testers)
+        assessment = assess(predictors, experiment.behaviour, testers)
     else:
         assessment = _on_validation_users(trained, reference, learning.validation)
-    scored_graph = experiment.graph if is_tested else reference
+    scored_behaviour = experiment.behaviour if is_tested else reference
     lines = [line for predictor in predictors.values() for line in predictor.model.describe().splitlines()]
     return Run(
         recipe=recipe,
@@ -84,7 +85,7 @@ def fit_run(recipe: Recipe, data: Dataset, checkpoint_folder: Path | None = None
         reference=reference,
         predictors=predictors,
         learned=Pseudonyms.of(reference.log.user_ids.take(learning.users)),
-        scored=Pseudonyms.of(scored_graph.log.user_ids.take(assessment.users)),
+        scored=Pseudonyms.of(scored_behaviour.log.user_ids.take(assessment.users)),
         predictions=assessment,
         metrics=score_table(assessment.evaluations()),
         class_metrics=class_table(assessment.evaluations()),
@@ -100,7 +101,7 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
     if recipe.model == "auto":
         settings = (recipe.settings or {}).get("member_settings", {}).get("hgat")
         recipe = recipe.model_copy(update={"model": "hgat", "settings": settings})
-    graph = data.behaviour
+    behaviour = data.behaviour
     kind = get_model(recipe.model)
     given = ({} if recipe.preset else kind.settings_type.without_labels) | (recipe.settings or {})
     model = kind(kind.settings_type.resolve(recipe.preset, given, recipe.epochs), Targets())
@@ -109,19 +110,19 @@ def _fit_without_labels(recipe: Recipe, data: Dataset, checkpoint_folder: Path |
             f"There are no labels, and {recipe.model} learns from nothing else. Give a users table with a label "
             "column to prepare or to fit --users; or for embeddings alone, fit a graph model such as hgat."
         )
-    model.check(graph)
+    model.check(behaviour)
     nobody = Labels(np.zeros(0, int), np.zeros((0, 0)), np.zeros(0, bool), np.zeros(0, int))
-    job = _job(recipe, graph, nobody, checkpoint_folder)
+    job = _job(recipe, behaviour, nobody, checkpoint_folder)
     logger.info(
         f"There are no labels, so {recipe.model} learns embeddings from behaviour alone. "
         "To predict, give labels with --users."
     )
-    model.fit_without_labels(graph, job)
+    model.fit_without_labels(behaviour, job)
     return Run(
         recipe=recipe,
         schema=data.schema,
         origin=Origin.of(data),
-        reference=graph,
+        reference=behaviour,
         predictors={model.name: Predictor.without_targets(model)},
         learned=Pseudonyms(),
         scored=Pseudonyms(),
@@ -139,31 +140,33 @@ def _versions() -> dict[str, str]:
 
 
 class Trained(NamedTuple):
+    """A calibrated model, with its scores for the validation users."""
+
     predictor: Predictor
     validation_scores: np.ndarray
     """Uncalibrated, and from before the model learned those users' labels."""
 
 
-def train(model: Model, graph: BehaviourGraph, labels: Labels, job: Job, balanced: bool) -> Trained:
+def train(model: Model, behaviour: BehaviourGraph, labels: Labels, job: Job, balanced: bool) -> Trained:
     """Fit, finish and calibrate. Under torchrun, only networks need more than one rank."""
 
     def train_here() -> Trained:
-        fitted, held_out = fit_once(model, graph, labels, job)
-        fitted.finish(graph, labels, job)
-        predictor = Predictor.calibrate(fitted, graph, labels, held_out, balanced, job)
+        fitted, held_out = fit_once(model, behaviour, labels, job)
+        fitted.finish(behaviour, labels, job)
+        predictor = Predictor.calibrate(fitted, behaviour, labels, held_out, balanced, job)
         return Trained(predictor, held_out.validation.scores)
 
     return distributed.from_first_rank(train_here) if isinstance(model, ViewModel) else train_here()
 
 
 def _train_with_baselines(
-    recipe: Recipe, targets: Targets, graph: BehaviourGraph, labels: Labels, job: Job, shows_validation: bool
+    recipe: Recipe, targets: Targets, behaviour: BehaviourGraph, labels: Labels, job: Job, shows_validation: bool
 ) -> dict[str, Trained]:
     def train_baseline(name: str) -> Trained:
         kind = get_model(name)
         # A baseline whose validation scores are shown must not learn from those users, unless they are out-of-fold.
         settings = Settings.resolve(None, {"refit": not shows_validation or issubclass(kind, CrossValidated)})
-        return train(kind(settings, targets), graph, labels, job, recipe.balanced and name != "majority")
+        return train(kind(settings, targets), behaviour, labels, job, recipe.balanced and name != "majority")
 
     baselines: dict[str, Callable[[], Trained]] = {name: partial(train_baseline, name) for name in BASELINES}
     baselines.pop(recipe.model, None)
@@ -172,29 +175,29 @@ def _train_with_baselines(
         import_module("sklearn.linear_model")
         baselines["linear"] = in_background(baselines["linear"])
     model = get_model(recipe.model)(recipe.model_settings(), targets)
-    trained = {model.name: train(model, graph, labels, job, recipe.balanced)}
+    trained = {model.name: train(model, behaviour, labels, job, recipe.balanced)}
     return trained | {name: result() for name, result in baselines.items()}
 
 
-def _on_validation_users(trained: dict[str, Trained], graph: BehaviourGraph, labels: Labels) -> Assessment:
+def _on_validation_users(trained: dict[str, Trained], behaviour: BehaviourGraph, labels: Labels) -> Assessment:
     outcomes = {}
     for name, (predictor, scores) in trained.items():
-        calibrated = predictor.calibrated(scores, graph, labels.users)
-        outcomes[name] = predictor.outcomes(calibrated, graph.event_counts[labels.users])
+        calibrated = predictor.calibrated(scores, behaviour, labels.users)
+        outcomes[name] = predictor.outcomes(calibrated, behaviour.event_counts[labels.users])
     return Assessment(VALIDATION, labels.users, labels.values, labels.groups, np.zeros_like(labels.users), outcomes)
 
 
-def _job(recipe: Recipe, graph: BehaviourGraph, labels: Labels, checkpoint_folder: Path | None) -> Job:
-    fingerprint = _fingerprint(recipe, graph, labels) if checkpoint_folder else ""
+def _job(recipe: Recipe, behaviour: BehaviourGraph, labels: Labels, checkpoint_folder: Path | None) -> Job:
+    fingerprint = _fingerprint(recipe, behaviour, labels) if checkpoint_folder else ""
     return Job(recipe.seed, recipe.device, Checkpoints(checkpoint_folder, fingerprint))
 
 
-def _fingerprint(recipe: Recipe, graph: BehaviourGraph, labels: Labels) -> str:
-    log = graph.log
-    circumstances = [recipe.model_dump_json(), distributed.world_size(), log.as_of, graph.neighbour_count]
+def _fingerprint(recipe: Recipe, behaviour: BehaviourGraph, labels: Labels) -> str:
+    log = behaviour.log
+    circumstances = [recipe.model_dump_json(), distributed.world_size(), log.as_of, behaviour.neighbour_count]
     checksum = zlib.crc32(repr(circumstances).encode())
     arrays = [labels.users, labels.values, labels.validates, labels.groups, *log.state().values()]
-    arrays += [array for column in graph.items.fields.values() for array in (column.cells, column.tokens.sources)]
+    arrays += [array for column in behaviour.items.fields.values() for array in (column.cells, column.tokens.sources)]
     arrays += [feature.values for part in (log.event_features, log.user_features) for feature in part.values()]
     for array in arrays:
         if isinstance(array, np.ndarray):

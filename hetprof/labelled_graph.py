@@ -16,7 +16,7 @@ from hetprof.training.targets import Target, Targets, choose, learnable
 
 
 def labelled_graph(
-    graph: BehaviourGraph,
+    behaviour: BehaviourGraph,
     cohort: Cohort,
     chosen: Sequence[str] | None,
     reverse: bool,
@@ -27,13 +27,13 @@ def labelled_graph(
     validation_size: float,
 ) -> Any:
     """The graph shares its memory with the one that networks read."""
-    heterograph = to_heterograph(graph, Metagraph.of(graph, time_units)).local_var()
+    heterograph = to_heterograph(behaviour, Metagraph.of(behaviour, time_units)).local_var()
     if reverse:
         heterograph = dgl.AddReverse(copy_edata=True, sym_new_etype=True)(heterograph)
     features = heterograph.nodes["user"].data
 
     def for_all_users(rows: np.ndarray, values: Any, otherwise: Any, dtype: torch.dtype) -> torch.Tensor:
-        whole = torch.full((graph.num_users,), otherwise, dtype=dtype)
+        whole = torch.full((behaviour.num_users,), otherwise, dtype=dtype)
         whole[torch.tensor(rows)] = torch.tensor(values, dtype=dtype)
         return whole
 

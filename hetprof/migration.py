@@ -14,14 +14,18 @@ from hetprof.tables.pseudonyms import Pseudonyms
 
 
 def current_data(state: State) -> State:
+    """Stored prepared data of any format, in the current one."""
     return _data_from_format_1(state) if state["format"] == 1 else state
 
 
 def current_run(state: State) -> State:
+    """A stored run of any format, in the current one."""
     if state["format"] == 1:
         state["data"] = _data_from_format_1(state["data"])
         for predictor in state["predictors"].values():
             _model_from_format_1(predictor["model"])
+            predictor["matrix_scaling"] = predictor["rescaling"]
+            predictor["piecewise_scaling"] = predictor["bend"]
             predictor["activity"] = []
             predictor["gaps"] = {"parts": [], "lines": []}
             predictor["intervals"] = {
@@ -44,6 +48,7 @@ def current_run(state: State) -> State:
 
 
 def check_can_append(data: State, folder: Path) -> None:
+    """Refuse data that lacks its events' own times."""
     if data["format"] == 1 or data["receipts"] is None:
         raise InputError(
             f"{folder} was prepared by hetprof 0.1.0, which kept no event's own time. Prepare it again from its files; "
@@ -99,25 +104,25 @@ def _schema_from_format_1(schema: State) -> State:
 
 
 def _data_from_format_1(data: State) -> State:
-    graph = data["graph"]
-    if title := graph["items"]["fields"].get("title"):
+    behaviour = data["graph"]
+    if title := behaviour["items"]["fields"].get("title"):
         # With an older pyarrow, words were stored with their accents and Hangul letters apart.
         words = [unicodedata.normalize("NFKC", word) for word in title["names"].to_pylist()]
         title["names"] = pa.array(words, pa.large_string())
-    if graph["log"]["links"] is not None:  # they were in the order of their ids
-        graph["neighbours"] = None
-    graph["items"]["splits_kana"] = graph["locations"]["splits_kana"] = False
+    if behaviour["log"]["links"] is not None:  # they were in the order of their ids
+        behaviour["neighbours"] = None
+    behaviour["items"]["splits_kana"] = behaviour["locations"]["splits_kana"] = False
     data["schema"] = _schema_from_format_1(data["schema"])
-    log = graph["log"]
+    log = behaviour["log"]
     seconds = np.zeros(len(log["event_item"]), np.float32)
     as_of = str(last_event(log["session_time"], log["session_events"], seconds))
     log |= {"event_seconds": seconds, "as_of": as_of, "event_features": {}, "user_features": {}}
-    graph |= {"usual": {}, "summary_knots": None, "similarity": None, "census": None, "pseudonyms": None}
-    vectors = graph["items"]["vectors"]
-    options = {"neighbours": graph["neighbour_count"]}
+    behaviour |= {"usual": {}, "summary_knots": None, "similarity": None, "census": None, "pseudonyms": None}
+    vectors = behaviour["items"]["vectors"]
+    options = {"neighbours": behaviour["neighbour_count"]}
     if vectors:
         options["word_dimensions"] = vectors["known"].shape[1]
-        graph["items"]["vectors"] = {"dimensions": options["word_dimensions"], "trained": vectors}
+        behaviour["items"]["vectors"] = {"dimensions": options["word_dimensions"], "trained": vectors}
     added: State = {
         "events": None,
         "options": options,

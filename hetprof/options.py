@@ -11,10 +11,13 @@ T = TypeVar("T", bound=BaseModel)
 
 
 class Options(BaseModel):
+    """Frozen values, of which an unknown key is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 def check_keys(given: Iterable[str], known: Iterable[str], kind: str) -> None:
+    """Refuse a key that is not known, and name the nearest one. `kind` says what the keys are."""
     known = list(known)
     for key in given:
         if key not in known:
@@ -31,6 +34,7 @@ def plain(value: Any) -> Any:
 
 
 def validated(options: type[T], given: Mapping[str, Any]) -> T:
+    """The options, or an `InputError` that names the first bad value."""
     try:
         return options(**plain(given))
     except ValidationError as error:

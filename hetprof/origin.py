@@ -14,6 +14,8 @@ from hetprof.tables import Source
 
 @dataclass(frozen=True, eq=False)
 class Origin:
+    """The link from a run to its data."""
+
     fingerprint: str | None
     """Of the fit's log. None once the run no longer matches any."""
     sources: list[str]

@@ -37,6 +37,8 @@ from hetprof.tables.values import TEXT
 
 
 class GraphOptions(Options):
+    """The options of `prepare` that shape the graph."""
+
     neighbours: PositiveInt = Field(20, le=100, description="similar users that each user keeps")
     word_dimensions: PositiveInt = Field(200, le=1024, description="of the FastText vectors")
 
@@ -45,14 +47,31 @@ class GraphOptions(Options):
 class _Shared:
     """What copies of one data set with other labels find out for each other."""
 
-    graph: BehaviourGraph | None = None
+    behaviour: BehaviourGraph | None = None
     fingerprint: str | None = None
     folder: Path | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What `prepare` returns."""
+    """Prepared data: a numbered log, the labels beside it, and how its tables were read.
+
+    It comes from `prepare` or `Dataset.load`.
+
+    Attributes
+    ----------
+    labels : DataFrame
+        One text column per label, indexed by `user_id`.
+    schema : Schema
+        How the tables were read.
+    rejected : list of dict
+        Rows that could not be used: `table`, `reason`, `count` and `example`.
+
+    Examples
+    --------
+    >>> data.graph.num_nodes("user") == len(data.user_ids) == 120
+    True
+    """
 
     log: Log
     options: GraphOptions
@@ -75,9 +94,11 @@ class Dataset:
 
     def build(self) -> BehaviourGraph:
         """After an append this waits until a fit needs it. A run that scores the data has its own vocabularies."""
-        if self.shared.graph is None:
-            self.shared.graph = BehaviourGraph.build(self.log, self.options.neighbours, self.options.word_dimensions)
-        return self.shared.graph
+        if self.shared.behaviour is None:
+            self.shared.behaviour = BehaviourGraph.build(
+                self.log, self.options.neighbours, self.options.word_dimensions
+            )
+        return self.shared.behaviour
 
     @property
     def behaviour(self) -> BehaviourGraph:
@@ -85,7 +106,7 @@ class Dataset:
 
     @property
     def is_built(self) -> bool:
-        return self.shared.graph is not None
+        return self.shared.behaviour is not None
 
     @property
     def fingerprint(self) -> str:
@@ -127,6 +148,18 @@ class Dataset:
             Choose `train_mask`, `val_mask` and `test_mask` as a fit with these would.
         time_units : list of str
             Units to add to the usual ones, such as "month".
+
+        Returns
+        -------
+        DGLGraph
+
+        Examples
+        --------
+        >>> graph = data.to_graph(["group"], reverse=True)
+        >>> graph.classes
+        {'group': ['a', 'b']}
+        >>> ("user", "rev_event", "item") in graph.canonical_etypes
+        True
         """
         from hetprof.labelled_graph import labelled_graph
         from hetprof.training.splits import Cohort, read_roles
@@ -141,23 +174,47 @@ class Dataset:
 
     @property
     def user_ids(self) -> pd.Index:
+        """The id of each user node."""
         return pd.Index(self.log.user_ids.to_pandas(), name="user_id")
 
     @property
     def item_ids(self) -> pd.Index:
+        """The id of each item node."""
         return pd.Index(self.log.items["item_id"].to_pandas(), name="item_id")
 
     def counts(self) -> dict[str, int]:
+        """How many users, events, sessions, items and other things there are.
+
+        Returns
+        -------
+        dict of int
+
+        Examples
+        --------
+        >>> data.counts()["events"]
+        2880
+        """
         log = self.log
         counts = {"users": len(log.user_ids), "events": len(log.event_item), "sessions": len(log.session_time)}
         counts |= {"items": len(log.items), "locations": len(log.locations)}
         counts["links"] = 0 if log.links is None else log.links.shape[1]
-        if graph := self.shared.graph:
-            for name, described in list(graph.items.fields.items())[1:]:
+        if behaviour := self.shared.behaviour:
+            for name, described in list(behaviour.items.fields.items())[1:]:
                 counts["words" if name == TITLE else f"{name} values"] = len(described.names)
         return {name: count for name, count in counts.items() if count}
 
     def summary(self) -> str:
+        """The counts, the labels and the rejected rows, as `hetprof prepare` prints them.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> data.summary().split(",")[0]
+        '120 users'
+        """
         lines = [", ".join(f"{count:,} {name}" for name, count in self.counts().items()) + "."]
         if len(types := self.log.event_types) > 1:
             lines.append(f"Event types: {', '.join(types)}.")
@@ -189,7 +246,17 @@ class Dataset:
         return self.kept_events.read() if self.kept_events else events_of_sessions(self.log, self.schema)
 
     def save(self, folder: PathLike) -> None:
-        """Replaces earlier prepared data there, and nothing else. Users who were forgotten there stay so."""
+        """Write it to a folder, whole or not at all.
+
+        Parameters
+        ----------
+        folder : path
+            Earlier prepared data there is replaced, and nothing else. Users who were forgotten there stay so.
+
+        Examples
+        --------
+        >>> data.save("data")
+        """
         folder = as_path(folder)
         with storage.writing(folder, "data", overwrite=True):
             data = self._heeding(_erased_in(folder))
@@ -198,6 +265,22 @@ class Dataset:
 
     @classmethod
     def load(cls, folder: PathLike) -> "Dataset":
+        """Open saved data of any format, with all that was appended to it.
+
+        Parameters
+        ----------
+        folder : path
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> data.save("data")
+        >>> len(hetprof.Dataset.load("data").user_ids)
+        120
+        """
         state = migration.current_data(storage.load(as_path(folder), "data"))
         data = cls.restore(state)
         if state["additions"]:
@@ -221,9 +304,9 @@ class Dataset:
 
     @classmethod
     def restore(cls, state: State) -> "Dataset":
-        graph = BehaviourGraph.restore(state["graph"])
+        behaviour = BehaviourGraph.restore(state["graph"])
         return cls(
-            log=graph.log,
+            log=behaviour.log,
             options=GraphOptions(**state["options"]),
             labels=labels_from_table(state["labels"]),
             schema=Schema(**state["schema"]),
@@ -232,7 +315,7 @@ class Dataset:
             sources=state["sources"],
             receipts=state["receipts"],
             erased=state["erased"] and Pseudonyms(**state["erased"]),
-            shared=_Shared(graph, state["fingerprint"]),
+            shared=_Shared(behaviour, state["fingerprint"]),
         )
 
     def _with_additions(self, states: list[State]) -> "Dataset":
@@ -284,7 +367,24 @@ class Dataset:
         return replace(self, erased=erased).without_users(ids)
 
     def with_labels(self, users: Source | None, **spelling: Any) -> "Dataset":
-        """The same graph, with the labels of another users table if one is given."""
+        """The same log with other labels.
+
+        Parameters
+        ----------
+        users : table or None
+            `user_id` and label columns. With None, the labels stay.
+        **spelling : dict
+            How to read it: `labels`, `map`, `missing`, `keep`, `encoding` or `decimal`.
+
+        Returns
+        -------
+        Dataset
+
+        Examples
+        --------
+        >>> list(data.with_labels(tables["users"], labels="tier").labels)
+        ['tier']
+        """
         if users is None:
             for name in spelling:
                 raise InputError(f"The option {name!r} says how to read a users table, so it goes with --users.")
@@ -332,20 +432,22 @@ class Dataset:
 
 
 def as_dataset(data: object) -> Dataset:
+    """Refuse anything but prepared data."""
     if not isinstance(data, Dataset):
         raise InputError(f"Prepared data is needed here, not a {type(data).__name__}. Call hetprof.prepare first.")
     return data
 
 
-def active_labels(graph: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
+def active_labels(behaviour: BehaviourGraph, labels: pd.DataFrame) -> tuple[np.ndarray, pd.DataFrame]:
     """The numbers and labels of the labelled users who have events, features or links."""
     labels = labels.dropna(how="all")
-    users = find(pa.array(labels.index, pa.large_string()), graph.log.user_ids)
-    active = (users >= 0) & graph.is_described[users]
+    users = find(pa.array(labels.index, pa.large_string()), behaviour.log.user_ids)
+    active = (users >= 0) & behaviour.is_described[users]
     return users[active], labels[active]
 
 
 def files_of(*tables: Source | None) -> list[str]:
+    """The absolute paths of the files that these tables name."""
     return sorted({str(path.resolve()) for table in tables for path in source_paths(table)})
 
 

@@ -26,11 +26,40 @@ def prepare(
     links: Source | None = None,
     **options: Any,
 ) -> Dataset:
-    """Read the tables, from DataFrames or files, and build the graph. With no tables it uses the example.
+    """Read the tables, and number them as a graph. With no tables it uses the example.
 
-    `options` are those of `Schema` (`map`, `labels`, `attributes`, `event_features`, `user_features`, `as_of`,
-    `missing`, `keep`, `ignore`, `timezone`, `source_timezone`, `session_gap`,
-    `time_format`, `decimal`, `encoding`) and of `GraphOptions` (`neighbours`, `word_dimensions`).
+    Parameters
+    ----------
+    events : DataFrame, Arrow table, path, glob, or list of them, optional
+        `user_id` and `item_id`, and optionally `timestamp`, `session_id`, `location_id`, `event_type` and
+        `weight`.
+    users : table, optional
+        `user_id`, with label and feature columns.
+    items : table, optional
+        `item_id`, with `title` and attribute columns.
+    locations : table, optional
+        `location_id`, with `country`, `region`, `city`, `latitude`, `longitude` or `timezone`.
+    links : table, optional
+        `user_id` and `other_user_id`.
+    **options : dict
+        Those of the command, with underscores: `map`, `labels`, `attributes`, `event_features`, `user_features`,
+        `as_of`, `missing`, `keep`, `ignore`, `timezone`, `source_timezone`, `session_gap`, `time_format`,
+        `decimal`, `encoding`, `neighbours` and `word_dimensions`.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If a table or an option cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> log = pd.DataFrame({"customer": [1, 1, 2], "item_id": ["tea", "jam", "tea"]})
+    >>> hetprof.prepare(log, map={"user_id": "customer"}).counts()
+    {'users': 2, 'events': 3, 'sessions': 2, 'items': 2}
     """
     schema, shape = _split_options(options)
     if events is None:
@@ -68,8 +97,21 @@ def append(
 ) -> None:
     """Add rows to the prepared data in a folder, in a time that follows those rows alone.
 
-    They are read as the first files were. Of the `options` of `prepare`, those that say how a file is written may
-    differ from the first ones.
+    Parameters
+    ----------
+    folder : path
+        Where `Dataset.save` wrote it.
+    events, users, items, locations, links : table, optional
+        As for `prepare`. They are read as the first files were.
+    **options : dict
+        Those of `prepare` that say how a file is written, such as `map` and `time_format`.
+
+    Examples
+    --------
+    >>> data.save("growing")
+    >>> hetprof.append("growing", new_events)
+    >>> "newcomer" in hetprof.Dataset.load("growing").user_ids
+    True
     """
     folder = as_path(folder)
     sources = {"events": events, "users": users, "items": items, "locations": locations, "links": links}

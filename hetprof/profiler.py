@@ -24,9 +24,43 @@ from hetprof.threads import use_one_thread_if_forked
 class Profiler(FittedModel, BaseEstimator):
     """Learns user attributes from prepared data, and predicts them for known and new users.
 
-    Wherever raw events are given, `items`, `locations`, `links` and `users` (for user features) may be given by keyword
-    too, and so may `map`, `time_format`, `encoding` and `decimal` for files that are written otherwise than the first.
-    `as_of` leaves later events out, and is the date that recency counts back from.
+    It keeps these of scikit-learn's habits: parameters are stored as given and checked by `fit`; `get_params`,
+    `set_params` and `clone` work; `fit` returns the estimator; fitted attributes end in an underscore; and using it
+    unfitted raises `NotFittedError`. Its data is a graph, and not rows that can be split, so it does not go in
+    `GridSearchCV`, `cross_val_score` or a `Pipeline`. `compare` does their job.
+
+    Parameters
+    ----------
+    model : str, default "auto"
+        Such as "hgat", "calendar", "trees", or the name of a model of your own.
+    targets : list of str, optional
+        Label columns, each perhaps followed by ":classes", ":ordered" or ":regression". By default, all.
+    preset : str, optional
+        "paper" is the model as published.
+    epochs : int, optional
+        The most epochs of a network.
+    test_size : float, optional
+        The share of labelled users to test on. By default an eighth, or cross-validation if that is too few.
+    group : str, optional
+        A users column whose members stay on one side of every split.
+    split : str, optional
+        A users column that says train, validation or test.
+    test_from : str or date, optional
+        Test on the users first seen from then on, and hide later events from training.
+    seed : int, default 0
+        Picks the splits and all randomness.
+    device : str, default "auto"
+        "cpu", "cuda", or "auto" for the one that proves quicker.
+    balanced : bool, default False
+        Choose labels for macro-F1. The probabilities stay true.
+    settings : dict, optional
+        The model's own, as `--set` takes them.
+
+    Examples
+    --------
+    >>> model = hetprof.Profiler("hgat", ["group"], epochs=5, test_size=0.25).fit(data)
+    >>> list(model.predict(new_events))
+    ['user_id', 'group', 'group_proba_a', 'group_proba_b', 'n_events', 'learned_from']
     """
 
     def __init__(
@@ -66,7 +100,28 @@ class Profiler(FittedModel, BaseEstimator):
         return recipe
 
     def fit(self, data: Dataset, users: Source | None = None, *, checkpoints: PathLike | None = None) -> Self:
-        """`users` replaces the data's labels. With a `checkpoints` folder, the same call continues a broken fit."""
+        """Train the model and its baselines, and score them on held-out users.
+
+        Parameters
+        ----------
+        data : Dataset
+            Without labels, a network learns embeddings alone.
+        users : table, optional
+            Labels in the place of the data's.
+        checkpoints : path, optional
+            A folder with which the same call continues a broken fit.
+
+        Returns
+        -------
+        Profiler
+            Itself.
+
+        Examples
+        --------
+        >>> fitted = hetprof.Profiler("linear", "spend", test_size=0.25).fit(data)
+        >>> list(fitted.metrics_.model)
+        ['linear', 'majority', 'trees']
+        """
         use_one_thread_if_forked()
         recipe = self.recipe()
         data = as_dataset(data).with_labels(users)
@@ -91,7 +146,29 @@ class Profiler(FittedModel, BaseEstimator):
 def load(
     folder: PathLike, device: str = "auto", *, data: Dataset | PathLike | None = None, users: Source | None = None
 ) -> Profiler:
-    """A fitted `Profiler` from a run folder. `data` and `users` give its prepared data and labels, if those moved."""
+    """Open a saved run of any format. It runs no code from the folder.
+
+    Parameters
+    ----------
+    folder : path
+    device : str, default "auto"
+        Where networks predict.
+    data : Dataset or path, optional
+        The fit's prepared data, if it has moved.
+    users : table, optional
+        The fit's labels, if they have moved.
+
+    Returns
+    -------
+    Profiler
+        A fitted one.
+
+    Examples
+    --------
+    >>> model.save("saved")
+    >>> hetprof.load("saved").predict(new_events).user_id.tolist()
+    ['newcomer']
+    """
     run = open_run(folder, data, users)
     profiler = Profiler(**run.recipe.model_dump()).set_params(device=device)
     profiler.run_ = run

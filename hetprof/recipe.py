@@ -14,6 +14,8 @@ from hetprof.training.settings import Settings
 
 
 class Recipe(Options):
+    """What to fit, and how to split the users."""
+
     model: str
     targets: list[str] | None
     preset: str | None

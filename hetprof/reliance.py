@@ -31,7 +31,7 @@ def optional_inputs(schema: Schema, reference: BehaviourGraph) -> list[str]:
     """What a request might lack. Without session ids, pauses take their place."""
     inputs = [column for column in schema.optional_columns("events") if column != "session_id"]
     inputs += schema.event_feature_kinds
-    if reference.supports("hour"):
+    if reference.units.varies("hour"):
         inputs.append(TIME_OF_DAY)
     if schema.user_feature_kinds:
         inputs.append(USER_FEATURES)
@@ -40,7 +40,7 @@ def optional_inputs(schema: Schema, reference: BehaviourGraph) -> list[str]:
 
 def check_needed_columns(request: BehaviourGraph, lacking: list[str], needed_by: Callable[[str], str | None]) -> None:
     """`needed_by` gives the target that relies on a column, if any does."""
-    if request.supports("hour") and _has_dates_only(request):
+    if request.units.varies("hour") and _has_dates_only(request):
         lacking = [*lacking, TIME_OF_DAY]
     if request.log.user_features and not request.features.has_user_feature.any():
         lacking = [*lacking, USER_FEATURES]
@@ -58,11 +58,11 @@ def check_needed_columns(request: BehaviourGraph, lacking: list[str], needed_by:
 class RelianceProbe:
     """Predicts for some held-out users, with a column and without it."""
 
-    def __init__(self, predictor: Predictor, graph: BehaviourGraph, held_out: Assessment) -> None:
-        users = graph.sample_users(held_out.users, _SAMPLE_USERS, _SAMPLE_EVENTS)
+    def __init__(self, predictor: Predictor, behaviour: BehaviourGraph, held_out: Assessment) -> None:
+        users = behaviour.sample_users(held_out.users, _SAMPLE_USERS, _SAMPLE_EVENTS)
         order = np.argsort(held_out.users)
         self.predictor = predictor
-        self.sample = graph.of_users(users)
+        self.sample = behaviour.of_users(users)
         self.values = held_out.values[order[np.searchsorted(held_out.users, users, sorter=order)]]
 
     def target_that_needs(self, column: str) -> str | None:
@@ -85,8 +85,8 @@ class RelianceProbe:
         return self.predictor.scores(request, np.arange(request.num_users))
 
 
-def _has_dates_only(graph: BehaviourGraph) -> bool:
-    times = graph.log.session_time[graph.timed_sessions.sources]
+def _has_dates_only(behaviour: BehaviourGraph) -> bool:
+    times = behaviour.log.session_time[behaviour.timed_sessions.sources]
     return len(times) >= _FEWEST_MIDNIGHTS and bool((times == times.astype("datetime64[D]")).all())
 
 

@@ -26,7 +26,9 @@ _TABLES = ("items", "locations", "links", "users")
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    graph: BehaviourGraph
+    """Some users to answer for, with the behaviour that they are numbered in."""
+
+    behaviour: BehaviourGraph
     users: np.ndarray
     schema: Schema
     id_type: str | None
@@ -43,17 +45,17 @@ class Request:
                 raise InputError(f"--{name} goes with --events; prepared data has its own {name}.")
             prepared = data or run.origin.prepared
             if prepared.fingerprint == run.origin.fingerprint and not schema.as_of:
-                graph = run.graph if data is None else run.graph_of(prepared)
-                return cls(graph, np.arange(graph.num_users), schema, schema.id_type, is_of_fit=True)
+                behaviour = run.behaviour if data is None else run.behaviour_of(prepared)
+                return cls(behaviour, np.arange(behaviour.num_users), schema, schema.id_type, is_of_fit=True)
             if data is None and not schema.as_of:
                 logger.info("The run's prepared data has changed since the fit, and is read as it is now.")
             later = prepared.reread(run.reference, schema)
         else:
             later = read_request(data, **tables, schema=schema, first=run.reference.as_first_log)
-        graph = run.reference.adapt(later.log)
-        run.predictor.model.check(graph)
-        check_needed_columns(graph, later.lacking, run.needed_by)
-        return cls(graph, find(later.user_ids, graph.log.user_ids), schema, later.id_type)
+        behaviour = run.reference.adapt(later.log)
+        run.predictor.model.check(behaviour)
+        check_needed_columns(behaviour, later.lacking, run.needed_by)
+        return cls(behaviour, find(later.user_ids, behaviour.log.user_ids), schema, later.id_type)
 
     def user_ids(self, users: np.ndarray) -> pd.Series:
         """In the type that they were given in."""
@@ -61,43 +63,45 @@ class Request:
 
     @cached_property
     def _typed_ids(self) -> pa.Array:
-        return in_type(self.graph.log.user_ids, self.id_type)
+        return in_type(self.behaviour.log.user_ids, self.id_type)
 
     def is_new(self, run: Run) -> np.ndarray:
         """For each of the graph's users, whether the model was made without their labels."""
-        return run.learned.find(self.graph.log.user_ids) < 0
+        return run.learned.find(self.behaviour.log.user_ids) < 0
 
     def warn_of_differences(self, run: Run, is_new: np.ndarray) -> None:
         """Say how the request differs from what the model was trained and tested on."""
         users = self.users
-        if self.graph.adapted_to:
-            if not np.isnat(as_of := self.graph.log.as_of):
+        if self.behaviour.adapted_to:
+            if not np.isnat(as_of := self.behaviour.log.as_of):
                 logger.info(f"As of {pd.Timestamp(as_of)}.")
             self._warn_of_unseen(run)
         else:
             users = users[is_new[users]]
-        moved = later_period(run.habits, (self.graph.log.as_of - run.reference.log.as_of) / np.timedelta64(1, "D"))
-        moved += other_activity(run.habits, self.graph.event_counts[users])
+        moved = later_period(run.habits, (self.behaviour.log.as_of - run.reference.log.as_of) / np.timedelta64(1, "D"))
+        moved += other_activity(run.habits, self.behaviour.event_counts[users])
         if len(users) >= FEWEST_USERS:
-            moved += what_has_moved(run.habits, Habits.of(self.graph, users))
+            moved += what_has_moved(run.habits, Habits.of(self.behaviour, users))
         if moved:
-            who = "This request differs" if self.graph.adapted_to else f"The {len(users):,} other users differ"
+            who = "This request differs" if self.behaviour.adapted_to else f"The {len(users):,} other users differ"
             logger.warning("\n- ".join([f"{who} from the users that the model learned from.", *moved]))
 
     def _warn_of_unseen(self, run: Run) -> None:
-        graph = self.graph
-        log = self.graph.log
-        known = graph.items.reference_numbers
-        unseen = ((known < 0) | (graph.items.id.users[known] == 0))[log.event_item]
+        behaviour = self.behaviour
+        log = self.behaviour.log
+        known = behaviour.items.reference_numbers
+        unseen = ((known < 0) | (behaviour.items.id.users[known] == 0))[log.event_item]
         shares = {"events are of items": unseen.mean() if len(unseen) else 0}
         if len(located := log.session_location[log.session_location >= 0]):
-            shares["sessions are at locations"] = (graph.locations.reference_numbers[located] < 0).mean()
+            shares["sessions are at locations"] = (behaviour.locations.reference_numbers[located] < 0).mean()
         if parts := [f"{share:.1%} of {what}" for what, share in shares.items() if share]:
-            words = f", with {len(graph.items.unseen_words):,} new title words" if graph.items.unseen_words else ""
+            words = (
+                f", with {len(behaviour.items.unseen_words):,} new title words" if behaviour.items.unseen_words else ""
+            )
             logger.info(f"{' and '.join(parts)} that the model has never seen{words}.")
-        if blank := np.count_nonzero(~graph.has_known_item[self.users]):
+        if blank := np.count_nonzero(~behaviour.has_known_item[self.users]):
             logger.warning(f"{blank:,} of {len(self.users):,} users have no item that the model knows anything about.")
-        if log.user_features and (bare := np.count_nonzero(~graph.features.has_user_feature[self.users])):
+        if log.user_features and (bare := np.count_nonzero(~behaviour.features.has_user_feature[self.users])):
             names = ", ".join(log.user_features)
             logger.warning(
                 f"{bare:,} of {len(self.users):,} users have no user feature ({names}). Give them with --users."

@@ -39,6 +39,8 @@ class Measurements:
 
 @dataclass(frozen=True, eq=False)
 class Run:
+    """Everything that a fit made."""
+
     recipe: Recipe
     schema: Schema
     origin: Origin
@@ -101,11 +103,11 @@ class Run:
         return not origin.label_source or bool(labelled.label_source) or self.was_fitted_on(labelled.labels)
 
     @cached_property
-    def graph(self) -> BehaviourGraph:
+    def behaviour(self) -> BehaviourGraph:
         """The data's users, as the models read them."""
-        return self.graph_of(self.origin.prepared)
+        return self.behaviour_of(self.origin.prepared)
 
-    def graph_of(self, data: Dataset) -> BehaviourGraph:
+    def behaviour_of(self, data: Dataset) -> BehaviourGraph:
         if self.recipe.test_from or data.fingerprint != self.origin.fingerprint:
             return data.in_terms_of(self.reference, self.schema)
         if self.reference.pseudonyms is None:
@@ -115,16 +117,16 @@ class Run:
 
     @cached_property
     def learned_from(self) -> np.ndarray:
-        """The numbers of those users in `graph`."""
-        return np.flatnonzero(self.learned.find(self.graph.log.user_ids) >= 0)
+        """The numbers of those users in `behaviour`."""
+        return np.flatnonzero(self.learned.find(self.behaviour.log.user_ids) >= 0)
 
     @cached_property
     def assessment(self) -> Assessment:
-        return self.assessment_by(self.graph, self.data.labels) if self.predictor.targets else self.predictions
+        return self.assessment_by(self.behaviour, self.data.labels) if self.predictor.targets else self.predictions
 
-    def assessment_by(self, graph: BehaviourGraph, labels: pd.DataFrame) -> Assessment:
+    def assessment_by(self, behaviour: BehaviourGraph, labels: pd.DataFrame) -> Assessment:
         """Of the held-out users who are in this graph, with their numbers there."""
-        ids = graph.log.user_ids
+        ids = behaviour.log.user_ids
         rows = self.scored.find(ids)
         users = np.flatnonzero(rows >= 0)
         users = users[np.argsort(rows[users])]
@@ -169,9 +171,9 @@ class Run:
     def _share_estimators(self, number: int) -> list[ShareEstimator]:
         held_out = self.assessment.of_target(number)
         target, _, probabilities = held_out.outcome
-        learned_ids = self.graph.log.user_ids.take(self.learned_from).to_pandas()
+        learned_ids = self.behaviour.log.user_ids.take(self.learned_from).to_pandas()
         labels = int(self.data.labels[target.name].reindex(learned_ids).count())
-        counts = self.graph.event_counts[held_out.users]
+        counts = self.behaviour.event_counts[held_out.users]
         return [
             ShareEstimator.fit(Scored(probabilities[:, own], counts), held_out.truth == own, labels, np.exp(prior))
             for own, prior in enumerate(target.prior if target.classes else [])
@@ -186,4 +188,4 @@ class Run:
 
     @cached_property
     def _reliance(self) -> RelianceProbe:
-        return RelianceProbe(self.predictor, self.graph, self.assessment)
+        return RelianceProbe(self.predictor, self.behaviour, self.assessment)

@@ -41,15 +41,15 @@ def estimate_shares(run: Run, request: Request, labels: pd.DataFrame, segments: 
     targets = run.predictor.targets
     if not any(target.classes for target in targets):
         raise InputError("Shares are of classes, and this run predicts only numbers. Average its predictions instead.")
-    users = request.users[request.graph.is_described[request.users]]
-    ids = request.graph.log.user_ids.take(users).to_pandas()
+    users = request.users[request.behaviour.is_described[request.users]]
+    ids = request.behaviour.log.user_ids.take(users).to_pandas()
     values = targets.encode(labels.reindex(ids))
-    outcomes = run.predictor.predict(request.graph, users)
+    outcomes = run.predictor.predict(request.behaviour, users)
     parts = _segments(segments, ids)
     rows: list[dict[str, object]] = []
     for number, (target, _, probabilities) in enumerate(outcomes):
         if target.classes:
-            counts = request.graph.event_counts[users]
+            counts = request.behaviour.event_counts[users]
             population = _Population(target, probabilities, values[:, number], counts, request.is_new(run)[users])
             rows += _rows(population, run.share_estimators[target.name], parts)
     table = pd.DataFrame(rows)
@@ -57,6 +57,7 @@ def estimate_shares(run: Run, request: Request, labels: pd.DataFrame, segments: 
 
 
 def format_shares(table: pd.DataFrame) -> str:
+    """The result of `estimate_shares` as text."""
     parts = []
     for target, rows in table.groupby("target", sort=False):
         shown = rows.filter(["group", "label"]).assign(

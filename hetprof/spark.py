@@ -40,6 +40,15 @@ def predict(
     **inputs
         As for `predict`. `items`, `locations` and `users` are pandas DataFrames, which go to every executor.
         Without `as_of`, a first pass over the events finds their last time.
+
+    Returns
+    -------
+    pyspark.sql.DataFrame
+
+    Examples
+    --------
+    >>> import hetprof.spark
+    >>> hetprof.spark.predict(spark.read.parquet("events"), "run").write.parquet("scores")  # doctest: +SKIP
     """
     from pyspark.sql import functions
     from pyspark.sql.pandas.types import from_arrow_schema
@@ -77,7 +86,7 @@ class _Job:
             profiler, inputs = self._unpacked()
             with collected():
                 request = Request.of(profiler.run, pa.Table.from_batches(events), inputs)
-            yield pa.record_batch({"as_of": [str(request.graph.log.as_of)]})
+            yield pa.record_batch({"as_of": [str(request.behaviour.log.as_of)]})
 
     def predictions(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         if events := list(batches):

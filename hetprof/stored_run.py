@@ -26,15 +26,18 @@ from hetprof.training.prevalence import ShareEstimator
 
 
 def save_run(run: Run, folder: Path, *, overwrite: bool, with_data: bool) -> None:
+    """With metrics.json beside it, and without an earlier run's report."""
     beside = {"metrics.json": json.dumps(_for_people(run), indent=1), "report.html": None}
     storage.save(folder, "run", run_state(run, folder, with_data), overwrite=overwrite, beside=beside)
 
 
 def load_run(folder: Path) -> Run:
+    """Of any format."""
     return restore_run(migration.current_run(storage.load(folder, "run")), folder)
 
 
 def run_state(run: Run, folder: Path, with_data: bool) -> State:
+    """What is stored of the run, in this folder."""
     # These come first, since they are measured on the users that the stored reference lacks.
     measurements = {
         "habits": run.habits.state(),

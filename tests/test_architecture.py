@@ -3,7 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import hetprof
+from hetprof.datasets import planted
+from tests.samples import fitted
 
 PACKAGE = Path(hetprof.__file__).parent
 # Each part may import only those before it.
@@ -33,3 +37,15 @@ def test_help_and_prepare_do_not_wait_for_torch_and_importing_prints_nothing():
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+@pytest.mark.parametrize(("model", "unneeded"), [("auto", "torch"), ("hgat", "sklearn")])
+def test_predict_imports_only_what_its_model_needs(model, unneeded, tmp_path):
+    fitted("items", model).save(tmp_path / "run")
+    planted(users=1)["events"].to_csv(tmp_path / "events.csv", index=False)
+    script = (
+        "import sys, hetprof.cli; hetprof.cli.app(standalone_mode=False)\n"
+        f"assert not {{'{unneeded}', 'gensim'}} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script, "predict", "run", "--events=events.csv"], cwd=tmp_path, check=True)
+    assert (tmp_path / "predictions.csv").exists()

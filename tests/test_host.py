@@ -8,6 +8,8 @@ import pytest
 
 from hetprof.threads import thread_count
 
+_PASSIVE = {"OMP_WAIT_POLICY": "passive"}
+"""Threads that spin would wait long for a core beside the other tests."""
 HOST = """
 import ctypes, os, random, numpy as np, torch
 
@@ -27,8 +29,8 @@ ctypes.CDLL, torch.cuda.manual_seed_all = libc_without_mallopt, forbidden
 before, threads = randomness(), torch.get_num_threads()
 import hetprof
 data = hetprof.prepare(**hetprof.datasets.planted(users=60), word_dimensions=4)
-for model in ("auto", "svm"):
-    hetprof.Profiler(model, epochs=1, test_size=0.125).fit(data).predict()
+for model, settings in (("auto", {"members": "ridge-stack,trees,hgat,calendar"}), ("svm", None)):
+    hetprof.Profiler(model, epochs=1, test_size=0.125, settings=settings).fit(data).predict()
 assert [now == then for now, then in zip(randomness(), before)] == [True] * 3, randomness()[0] == before[0]
 assert torch.get_num_threads() == threads and "DGLBACKEND" not in os.environ
 """
@@ -56,7 +58,10 @@ with multiprocessing.get_context("fork").Pool(2) as pool:
 def run(script, *arguments, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "DGLBACKEND"}
     done = subprocess.run(
-        [sys.executable, "-c", script, *arguments], env=inherited | environment, capture_output=True, text=True
+        [sys.executable, "-c", script, *arguments],
+        env=inherited | _PASSIVE | environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stderr
 

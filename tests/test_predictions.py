@@ -74,7 +74,7 @@ def test_without_refit_ridge_stack_does_not_learn_from_the_validation_users():
         profiler = hetprof.Profiler("ridge-stack", "group", test_size=0, settings={"refit": refit})
         run = profiler.fit(planted_data("items", strength=0.2)).run
         held_out = run.assessment.of_target(0)
-        outcomes = (run.predictor.predict(run.graph, held_out.users)[0], held_out.outcome)
+        outcomes = (run.predictor.predict(run.behaviour, held_out.users)[0], held_out.outcome)
         return [log_loss(held_out.truth, outcome.spread) for outcome in outcomes]
 
     now, reported = log_loss_on_them(refit=False)

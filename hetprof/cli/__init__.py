@@ -50,6 +50,7 @@ def _options(
 
 
 def main() -> None:
+    """Run a command. A mistake in the input, or a lack of memory or disk, is one message and exit status 2."""
     process.reuse_freed_memory()
     process.collect_garbage_seldom()
     process.keep_matplotlib_out_of_home()  # for every command, since some releases of LightGBM import it

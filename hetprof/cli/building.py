@@ -164,7 +164,7 @@ def fit(
 
     Example: hetprof fit --model hgat --target gender --set width=32
     """
-    from hetprof import Profiler, storage
+    from hetprof import Profiler
     from hetprof.cli import folders
     from hetprof.cli.config import fit_parameters
     from hetprof.training import distributed
@@ -180,7 +180,7 @@ def fit(
     )
     with distributed.process_group(recipe.device):
         run = distributed.from_first_rank(lambda: folders.folder_for_fit(out, recipe.model, resume=resume))
-        if resume and not overwrite and storage.is_finished(run) and not (run / storage.CHECKPOINTS).exists():
+        if resume and not overwrite and distributed.from_first_rank(lambda: folders.is_complete(run)):
             logger.info(f"{run} is finished already, so there is nothing to resume.")
             return
         _fit_into(run, profiler, prepared, resume=resume, overwrite=overwrite, with_data=with_data)

@@ -41,6 +41,7 @@ def read_config(path: Path | None, section: str) -> dict[str, Any]:
 
 
 def given(**flags: Any) -> dict[str, Any]:
+    """The flags that the user gave."""
     return {name: value for name, value in flags.items() if value is not None and value != []}
 
 

@@ -17,12 +17,14 @@ RUNS = Path("hetprof-runs")
 
 
 def data_folder(chosen: Path | None) -> Path:
+    """The chosen prepared data, or the default one."""
     if chosen is None and not DATA.exists():
         raise InputError(f"There is no {DATA} folder here. Run hetprof prepare first, or name the prepared data.")
     return chosen or DATA
 
 
 def run_folder(chosen: Path | None) -> Path:
+    """The chosen run, or the latest finished one."""
     if chosen is None:
         chosen = next(filter(storage.is_finished, _newest_first(RUNS)), None)
         if chosen is None:
@@ -32,6 +34,7 @@ def run_folder(chosen: Path | None) -> Path:
 
 
 def folder_for_fit(out: Path | None, model: str, *, resume: bool, runs: Path = RUNS) -> Path:
+    """`out`; or else the next numbered folder, or with `resume` the latest unfinished one."""
     if out is not None:
         return as_path(out)
     if resume:
@@ -44,6 +47,11 @@ def folder_for_fit(out: Path | None, model: str, *, resume: bool, runs: Path = R
         with suppress(FileExistsError):  # another fit took the number
             (runs / f"{number:03}-{model}").mkdir(parents=True)
             return runs / f"{number:03}-{model}"
+
+
+def is_complete(run: Path) -> bool:
+    """Whether it is finished, and no later fit into it was broken off."""
+    return storage.is_finished(run) and not (run / CHECKPOINTS).exists()
 
 
 @contextmanager

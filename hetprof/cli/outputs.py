@@ -33,6 +33,7 @@ def check_table_output(
 
 
 def check_outside_stores(out: Path) -> None:
+    """Refuse a file inside the stored part of a run or of prepared data."""
     for folder in as_path(out).resolve().parents:
         if folder.name.startswith("store-") and (folder.parent / storage.MANIFEST).exists():
             raise InputError(f"{out} is inside a run or prepared data. Choose another --out.")

@@ -19,21 +19,39 @@ _COLOURS = ["amber", "blue", "coral", "green", "ivory", "olive", "slate"]
 def planted(
     signal: Signal = "items", users: int = 600, sessions: int = 8, strength: float = 0.8, seed: int = 0
 ) -> dict[str, pd.DataFrame]:
-    """Tables for `hetprof.prepare(**tables)`. Each session carries the signal with probability `strength`.
+    """A generated log, in which the label lies in one known place.
 
     The users table has `group` (a or b), and two labels that follow it loosely: `tier` and the number `spend`.
 
-    | signal | group a | group b |
-    |---|---|---|
-    | items | takes i000 to i004 | i005 to i009 |
-    | words | takes one-off items titled "velvet" | "granite" |
-    | links | has friends, unlabelled, who take i000 to i004 | i005 to i009 |
-    | event_type | orders i000 and clicks i001 | the reverse |
-    | hour | comes at 09:00 | 21:00 |
-    | weekday | comes on Tuesday | Saturday |
-    | place | comes to p0 | p1 |
-    | order | takes i000 and then i001 | the reverse |
-    | place_hour | is at p0 at 09:00 and at p1 at 21:00 | the reverse |
+    Parameters
+    ----------
+    signal : str, default "items"
+        What tells group a from group b, unless it is "none":
+
+        - items: a takes i000 to i004, and b takes i005 to i009.
+        - words: a takes one-off items titled "velvet", and b "granite".
+        - links: as items, but it is their unlabelled friends who take them.
+        - event_type: a orders i000 and clicks i001, and b does the reverse.
+        - hour: a comes at 09:00, and b at 21:00.
+        - weekday: a comes on Tuesday, and b on Saturday.
+        - place: a comes to p0, and b to p1.
+        - order: a takes i000 and then i001, and b does the reverse.
+        - place_hour: a is at p0 at 09:00 and at p1 at 21:00, and b does the reverse.
+    users, sessions : int
+        How many users, and how many sessions of three events each has.
+    strength : float, default 0.8
+        The probability that a session carries the signal.
+    seed : int, default 0
+
+    Returns
+    -------
+    dict of DataFrame
+        Tables for `hetprof.prepare`.
+
+    Examples
+    --------
+    >>> hetprof.datasets.planted("hour", users=10)["events"].shape
+    (240, 5)
     """
     if signal not in get_args(Signal):
         raise unknown("signal", signal, get_args(Signal))

@@ -8,27 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import scipy.sparse as sp
 
-from hetprof.batching import group_ranges, offsets_of, ranges, row_ranges
-from hetprof.graph.calendar import PLACE, WEEK
+from hetprof.batching import group_ranges
 from hetprof.graph.catalog import Catalog
 from hetprof.graph.census import Census
 from hetprof.graph.feature_values import FeatureValues
 from hetprof.graph.groups import has_any
 from hetprof.graph.item_edges import item_means, weighted_items
+from hetprof.graph.links import linked_users
 from hetprof.graph.names import find
+from hetprof.graph.places import divisions, standardised_coordinates, visited_places
 from hetprof.graph.relation import Relation
+from hetprof.graph.session_units import SessionUnits
 from hetprof.graph.similarity import SimilarityIndex
-from hetprof.graph.time_units import get_unit
 from hetprof.graph.usual_values import UsualValues, event_numbers
 from hetprof.storage import State
 from hetprof.tables.later import FirstLog
 from hetprof.tables.log import Log
 from hetprof.tables.pseudonyms import Pseudonyms
-from hetprof.tables.ties import hash_ranks, id_hashes
-
-_DIVISIONS = ("location_id", "country", "region", "city")
+from hetprof.tables.ties import id_hashes
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,12 +61,10 @@ class BehaviourGraph:
         weights = log.event_weight
         typical = float(np.median(weights[weights > 0])) if weights is not None and weights.any() else 1.0
         user_items = weighted_items(log, typical)
-        visits = Relation(log.user_sessions, log.session_location, len(log.locations))
-        places = Relation.stack(_distinct(visits.run(users)) for users in group_ranges(visits.degrees))
         return cls(
             log=log,
             items=Catalog.build(log.items, user_items, word_dimensions),
-            locations=Catalog.build(_divisions(log), places),
+            locations=Catalog.build(divisions(log), visited_places(log)),
             typical_weight=typical,
             neighbour_count=neighbour_count,
             usual={name: UsualValues.measure(log, numbers) for name, numbers in event_numbers(log).items()},
@@ -79,7 +75,7 @@ class BehaviourGraph:
         """A request for the users of another log."""
         used = np.zeros(len(log.items), bool)
         used[log.event_item] = True
-        locations = self.locations.adapt(_divisions(log), np.ones(len(log.locations), bool))
+        locations = self.locations.adapt(divisions(log), np.ones(len(log.locations), bool))
         items = self.items.adapt(log.items, used)
         return replace(self, log=log, items=items, locations=locations, adapted_to=self, known_neighbours=None)
 
@@ -95,25 +91,11 @@ class BehaviourGraph:
 
     def of_spans(self, users: np.ndarray, skipped: np.ndarray, lengths: np.ndarray) -> "BehaviourGraph":
         """A request with a user for each span of a history: `lengths` events, after the first `skipped`."""
-        log = self.log
-        events = ranges(log.user_events[users] + skipped, lengths)
-        user_events = offsets_of(lengths)
-        sessions = np.searchsorted(log.session_events, events, side="right") - 1
-        is_first = np.diff(sessions, prepend=-1) != 0
-        is_first[user_events[:-1][lengths > 0]] = True
-        starts = np.flatnonzero(is_first)
-        items, event_items = np.unique(log.event_item[events], return_inverse=True)
-        own = log.rearranged(
-            users,
-            np.searchsorted(starts, user_events),
-            sessions[starts],
-            np.append(starts, len(events)),
-            events,
-            items=(log.items if self.adapted_to else log.items.select(["item_id"])).take(items),
-            event_item=event_items.astype(np.int32),
-        )
+        own = self.log.spans(users, skipped, lengths)
+        if not self.adapted_to:  # the reference describes its items already
+            own = replace(own, items=own.items.select(["item_id"]))
         request = self.reference.adapt(own)
-        return request if log.links is None else replace(request, known_neighbours=self.neighbours.select(users))
+        return request if self.log.links is None else replace(request, known_neighbours=self.neighbours.select(users))
 
     @property
     def reference(self) -> "BehaviourGraph":
@@ -218,70 +200,15 @@ class BehaviourGraph:
         """event -> session."""
         return Relation(self.log.session_events, self.log.event_item, 0).edges_of(sessions, last=last)
 
-    def unit_keys(self, unit: str, sessions: np.ndarray) -> np.ndarray:
-        """Each session's hour, week or other unit; for a place, its location's number in this log."""
-        if unit == PLACE:
-            return self.log.session_location[sessions]
-        return get_unit(unit).keys(self.log.session_time[sessions])
-
-    def weeks_ago(self, times: np.ndarray) -> np.ndarray:
-        """Whole weeks from each time to the as-of date; -1 for an unknown time."""
-        weeks = (self.log.as_of - times) / np.timedelta64(7, "D")
-        return np.where(np.isnan(weeks), -1, np.maximum(weeks, 0)).astype(np.int32)
-
-    def unit_tokens(self, unit: str, sessions: np.ndarray) -> np.ndarray:
-        """Which embedding the time unit of each of these timed sessions has.
-
-        A week's counts back from the as-of date, so that it means the same in a later log.
-        """
-        if unit != WEEK:
-            return self.unit_keys(unit, sessions).astype(np.int64) % get_unit(unit).period
-        days = self.log.session_time[sessions].astype("datetime64[D]")
-        mondays = np.busday_offset(days, 0, roll="backward", weekmask="Mon")
-        return self.weeks_ago(mondays).astype(np.int64)
-
-    def unit_sessions(self, unit: str) -> np.ndarray:
-        """For each token of a time unit, how many of the reference's sessions have it."""
-        counted = self.census.unit_sessions
-        reference = self.reference
-        if unit not in counted:
-            sessions = reference.timed_sessions.sources
-            counts = np.zeros(1 if unit == WEEK else get_unit(unit).period)
-            for rows in row_ranges(len(sessions)):
-                more = reference._count_tokens(unit, sessions[rows], len(counts))
-                counts = np.pad(counts, (0, len(more) - len(counts))) + more
-            counted[unit] = counts
-        return counted[unit]
-
-    def _count_tokens(self, unit: str, sessions: np.ndarray, size: int) -> np.ndarray:
-        """The unit is worked out once for each minute."""
-        minutes, _ = pd.factorize(self.log.session_time[sessions].astype(np.int64) // 60)
-        one_of_each = np.zeros(minutes.max(initial=-1) + 1, int)
-        one_of_each[minutes] = sessions
-        return np.bincount(self.unit_tokens(unit, one_of_each), np.bincount(minutes), size)
-
-    def supports(self, unit: str) -> bool:
-        """Whether the unit tells the reference's sessions apart: hours do not, in a log of dates."""
-        varies = self.census.varies
-        reference = self.reference
-        if unit not in varies:
-            sessions = reference.timed_sessions.sources
-            spread = sessions[:: len(sessions) // 10_000 + 1]
-            parts = (np.append(spread, sessions[rows]) for rows in [slice(0), *row_ranges(len(sessions))])
-            varies[unit] = any(len(part) and np.ptp(reference.unit_keys(unit, part)) for part in parts)
-        return varies[unit]
+    @cached_property
+    def units(self) -> SessionUnits:
+        """The sessions' hours, weeks, weekdays and places."""
+        return SessionUnits(self.log, self.census, self.adapted_to.units if self.adapted_to else None)
 
     @cached_property
     def coordinates(self) -> np.ndarray:
         """Each location's latitude and longitude, standardised over the reference's; 0 where unknown."""
-        own = _raw_coordinates(self.log.locations)
-        stored = _raw_coordinates(self.reference.log.locations)
-        known = self.locations.reference_numbers
-        own[known >= 0] = np.where(np.isnan(stored[known[known >= 0]]), own[known >= 0], stored[known[known >= 0]])
-        given = stored[~np.isnan(stored).any(1)]
-        if not len(given):
-            return np.zeros(own.shape, np.float32)
-        return np.nan_to_num((own - given.mean(0)) / np.maximum(given.std(0), 1e-3)).clip(-5, 5).astype(np.float32)
+        return standardised_coordinates(self.log, self.reference.log, self.locations.reference_numbers)
 
     @cached_property
     def neighbours(self) -> Relation:
@@ -293,19 +220,14 @@ class BehaviourGraph:
             return Relation.stack(map(self._similar_users, group_ranges(self.user_items.degrees)))
         if self.log.links is None:
             stored = reference.neighbours.select(np.maximum(self.reference_numbers, 0))
-            return stored.keep(self.reference_numbers[stored.targets] >= 0)
-        users, others = np.concatenate([self.log.links, self.log.links[::-1]], axis=1)
-        ranks = hash_ranks(self.log.user_ids)
-        by_rank = sp.csr_array((np.ones(len(users), bool), (users, ranks[others])), (self.num_users,) * 2)
-        linked = replace(Relation.of_matrix(by_rank.sorted_indices()), weights=None)
-        numbers = self.reference_numbers[np.argsort(ranks)].astype(np.int32)
-        return linked.renumber(numbers[linked.sources], reference.num_users)
+            return stored.keep(self.reference_numbers[stored.destinations] >= 0)
+        return linked_users(self.log, self.reference_numbers, reference.num_users)
 
     def _similar_users(self, users: slice) -> Relation:
         index = self.reference.similarity
         pairs = self.user_items.run(users)
         if index is None:
-            return Relation.without_edges(pairs.num_targets)
+            return Relation.without_edges(pairs.num_destinations)
         pairs = pairs.renumber(self.items.reference_numbers[pairs.sources], len(self.reference.log.items))
         return index.neighbours(pairs, self.reference_numbers[users], self.neighbour_count)
 
@@ -347,17 +269,3 @@ class BehaviourGraph:
             known_census=state["census"] and Census(**state["census"]),
             pseudonyms=state["pseudonyms"] and Pseudonyms(**state["pseudonyms"]),
         )
-
-
-def _distinct(visits: Relation) -> Relation:
-    return visits.keep(visits.sources >= 0).summed()
-
-
-def _divisions(log: Log) -> pa.Table:
-    return log.locations.select([name for name in _DIVISIONS if name in log.locations.column_names])
-
-
-def _raw_coordinates(locations: pa.Table) -> np.ndarray:
-    unknown = np.full(len(locations), np.nan)
-    names = ("latitude", "longitude")
-    return np.stack([locations[n].to_numpy() if n in locations.column_names else unknown for n in names], axis=1)

@@ -1,4 +1,4 @@
-"""Results that are computed once for a graph, and live as long as it does."""
+"""Results that are computed once for a `BehaviourGraph`, and live as long as it does."""
 
 from collections.abc import Callable, Hashable
 from functools import wraps
@@ -9,6 +9,8 @@ R = TypeVar("R")
 
 
 class HasDerived(Protocol):
+    """Anything with a place for results."""
+
     @property
     def derived(self) -> dict[Hashable, Any]: ...
 
@@ -16,15 +18,15 @@ class HasDerived(Protocol):
 G = TypeVar("G", bound=HasDerived)
 
 
-def once_per_graph(function: Callable[Concatenate[G, P], R]) -> Callable[Concatenate[G, P], R]:
+def once_per_behaviour(function: Callable[Concatenate[G, P], R]) -> Callable[Concatenate[G, P], R]:
     """As `functools.cache`, but the first argument keeps the results, so they do not keep it alive."""
     name = function.__qualname__  # by name, since a fitted model can be pickled
 
     @wraps(function)
-    def cached(graph: G, /, *arguments: P.args, **keywords: P.kwargs) -> R:
+    def cached(behaviour: G, /, *arguments: P.args, **keywords: P.kwargs) -> R:
         key = (name, *arguments, *keywords.items())
-        if key not in graph.derived:
-            graph.derived[key] = function(graph, *arguments, **keywords)
-        return graph.derived[key]
+        if key not in behaviour.derived:
+            behaviour.derived[key] = function(behaviour, *arguments, **keywords)
+        return behaviour.derived[key]
 
     return cached

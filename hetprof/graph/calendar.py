@@ -16,6 +16,8 @@ UNITS = ("hour", WEEK, "weekday", PLACE)
 
 @dataclass(frozen=True, eq=False)
 class Units:
+    """The nodes of one kind of unit, between the sessions and their users."""
+
     sessions: Relation
     """session -> unit, in time order."""
     users: Relation
@@ -26,13 +28,13 @@ class Units:
 
 def group_into_units(user_sessions: Relation, keys: np.ndarray, *, by_first_visit: bool = False) -> Units:
     """Group each user's sessions by key. `keys` has one entry per edge; a session is its edge's position."""
-    owners = user_sessions.targets
+    owners = user_sessions.destinations
     combined = pair_keys(owners, keys + 1)  # the unknown place is -1
     order = np.argsort(combined, kind="stable")
     starts = np.flatnonzero(np.diff(combined[order], prepend=-1))
     first_sessions = order[starts]
     units = np.argsort(first_sessions) if by_first_visit else np.arange(len(starts))
-    per_user = np.bincount(owners[first_sessions], minlength=user_sessions.num_targets)
+    per_user = np.bincount(owners[first_sessions], minlength=user_sessions.num_destinations)
     return Units(
         Relation(np.append(starts, len(order)), order, len(order)),
         Relation(offsets_of(per_user), units, len(starts)),

@@ -61,7 +61,7 @@ class CatalogField:
     def filled(self, things: np.ndarray, given: "_Cells", numbers: np.ndarray) -> "CatalogField":
         """With the `given` cells for these things. `numbers` has this column's token for each of theirs, or -1."""
         cells = self.cells.copy()
-        cells[things] = np.where(given.cells > 0, given.cells + self.tokens.num_targets, 0)
+        cells[things] = np.where(given.cells > 0, given.cells + self.tokens.num_destinations, 0)
         width = max(len(self.names), numbers.max(initial=-1) + 1)
         added = given.tokens.renumber(numbers[given.tokens.sources], width)
         return replace(self, cells=cells, tokens=Relation.stack([self.tokens, added]))
@@ -83,6 +83,8 @@ class CatalogField:
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
+    """The fields of all items, or of all locations."""
+
     fields: dict[str, CatalogField]
     """The id first, then the title and attributes."""
     vectors: WordVectors | None = None
@@ -110,7 +112,7 @@ class Catalog:
     @cached_property
     def reference_numbers(self) -> np.ndarray:
         """Each thing's number in the reference catalogue, or -1."""
-        of_cell = np.full(self.id.tokens.num_targets, -1)
+        of_cell = np.full(self.id.tokens.num_destinations, -1)
         of_cell[self.id.tokens.degrees > 0] = self.id.tokens.sources
         return of_cell[self.id.cells]
 
@@ -198,8 +200,8 @@ def _count_users(owners: Relation, cells: np.ndarray, cell_tokens: Relation) -> 
 
     def count(users: np.ndarray) -> np.ndarray:
         owned = owners.select(users)
-        by_user = Relation(owned.offsets, cells[owned.sources], cell_tokens.num_targets).matrix() @ by_cell
+        by_user = Relation(owned.offsets, cells[owned.sources], cell_tokens.num_destinations).matrix() @ by_cell
         return value_counts(by_user.indices, cell_tokens.num_sources)
 
-    parts = in_parallel(count, batches(np.arange(owners.num_targets), owners.degrees, _OWNED_AT_ONCE))
+    parts = in_parallel(count, batches(np.arange(owners.num_destinations), owners.degrees, _OWNED_AT_ONCE))
     return sum(parts, np.zeros(cell_tokens.num_sources)).astype(np.int32)

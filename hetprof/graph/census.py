@@ -12,6 +12,8 @@ from hetprof.tables.log import Log
 
 @dataclass(frozen=True, eq=False)
 class Census:
+    """What prediction needs to know of the reference users as a whole."""
+
     has_times: bool
     commonest_type: int
     event_categories: dict[str, np.ndarray]

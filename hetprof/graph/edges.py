@@ -28,7 +28,7 @@ class InEdges:
         self.relation = Relation(offsets, sources, graph.num_src_nodes())
         self._ids = None
         if len(ids):
-            order = np.lexsort((ids, self.relation.targets))
+            order = np.lexsort((ids, self.relation.destinations))
             self.relation = replace(self.relation, sources=sources[order])
             self._ids = ids[order]
 
@@ -52,9 +52,9 @@ class InEdges:
         return replace(self.relation, weights=self.by_position(edge_weight.detach().flatten()).cpu().numpy())
 
     @cached_property
-    def target_of_source(self) -> np.ndarray:
+    def destination_of_source(self) -> np.ndarray:
         """Where each source has one edge, as a session has to its hour."""
-        return self._per_source(self.relation.targets)
+        return self._per_source(self.relation.destinations)
 
     @cached_property
     def position_of_source(self) -> np.ndarray:

@@ -16,6 +16,8 @@ from hetprof.tables.log import Log
 
 @dataclass(frozen=True, eq=False)
 class FeatureValues:
+    """The features as models read them, each worked out on first use."""
+
     log: Log
     reference: Log
     usual: dict[str, UsualValues]

@@ -21,6 +21,8 @@ _SMALLEST_SAMPLE = 200
 
 @dataclass(frozen=True, eq=False)
 class Habits:
+    """The distributions by which a request is compared with a fit."""
+
     users: int
     """Of the sample that was measured."""
     numbers: dict[str, np.ndarray]
@@ -33,16 +35,16 @@ class Habits:
     """The share of events whose item no other user of the reference has."""
 
     @classmethod
-    def of(cls, graph: BehaviourGraph, users: np.ndarray) -> "Habits":
-        users = graph.sample_users(users, _SAMPLE_USERS, _SAMPLE_EVENTS, _SMALLEST_SAMPLE)
-        histories = Histories(graph, users)
-        summary = summarise(graph, users)
+    def of(cls, behaviour: BehaviourGraph, users: np.ndarray) -> "Habits":
+        users = behaviour.sample_users(users, _SAMPLE_USERS, _SAMPLE_EVENTS, _SMALLEST_SAMPLE)
+        histories = Histories(behaviour, users)
+        summary = summarise(behaviour, users)
         days_ago = histories.days_ago[~np.isnan(histories.days_ago)]
         return cls(
             users=len(users),
             numbers={
                 name: np.nanquantile(values, LEVELS)
-                for name, values in _numbers(graph, summary).items()
+                for name, values in _numbers(behaviour, summary).items()
                 if not np.isnan(values).all()
             },
             mixes={
@@ -64,36 +66,36 @@ class Habits:
         }
 
 
-def _numbers(graph: BehaviourGraph, summary: pd.DataFrame) -> dict[str, np.ndarray]:
+def _numbers(behaviour: BehaviourGraph, summary: pd.DataFrame) -> dict[str, np.ndarray]:
     events = summary.iloc[:, 0].to_numpy(float)
     numbers = {EVENTS: events}
-    for name in graph.features.event_values:
+    for name in behaviour.features.event_values:
         totals = summary[[f"total {name}"]].iloc[:, -1].to_numpy(float)
         numbers[f"{name} per event"] = totals / np.maximum(events, 1)
-    for name, feature in graph.reference.log.user_features.items():
+    for name, feature in behaviour.reference.log.user_features.items():
         if feature.kind == "number":
             numbers[name] = summary[[f"user {name}"]].iloc[:, -1].to_numpy(float)
     return numbers
 
 
 def _mixes(histories: Histories, summary: pd.DataFrame) -> dict[str, np.ndarray]:
-    graph = histories.graph
+    behaviour = histories.behaviour
     columns = {WEEKDAYS: "weekday share", EVENT_TYPES: "event type share"}
-    columns |= {f"values of {name}": f"{name} share" for name in graph.features.event_categories}
-    columns |= {f"values of {name}": f"user {name} is" for name in graph.features.of_users}
+    columns |= {f"values of {name}": f"{name} share" for name in behaviour.features.event_categories}
+    columns |= {f"values of {name}": f"user {name} is" for name in behaviour.features.of_users}
     stems = summary.columns.str.rpartition(" ").get_level_values(0)
     mixes = {name: summary.loc[:, stems == stem].to_numpy(float) for name, stem in columns.items()}
-    if graph.reference.supports("hour"):
-        hours = graph.unit_keys("hour", histories.sessions)
+    if behaviour.reference.units.varies("hour"):
+        hours = behaviour.units.keys("hour", histories.sessions)
         mixes[HOURS] = histories.user_sessions.where(hours >= 0).shares(hours[hours >= 0], 24)
     return mixes
 
 
 def _lone_share(histories: Histories) -> float:
-    graph = histories.graph
+    behaviour = histories.behaviour
     if not len(histories.events):
         return 0.0
-    known = graph.items.reference_numbers[graph.log.event_item[histories.events]]
-    holders = np.append(graph.reference.items.id.users, 0)[known]
-    is_own = np.repeat(graph.reference_numbers[histories.users] >= 0, histories.user_events.sizes)
+    known = behaviour.items.reference_numbers[behaviour.log.event_item[histories.events]]
+    holders = np.append(behaviour.reference.items.id.users, 0)[known]
+    is_own = np.repeat(behaviour.reference_numbers[histories.users] >= 0, histories.user_events.sizes)
     return float(np.mean(holders <= is_own))

@@ -53,7 +53,7 @@ def _as_int64(numbers: np.ndarray) -> np.ndarray:
 
 
 def to_heterograph(
-    graph: BehaviourGraph,
+    behaviour: BehaviourGraph,
     metagraph: Metagraph | None = None,
     neighbour_hops: int = 1,
     histories: bool = False,
@@ -66,15 +66,17 @@ def to_heterograph(
     In a request, the users that were asked about come first. After them come the run's users within `neighbour_hops`
     of them, who send edges and receive none from them. With `histories` those bring their own items and sessions.
     """
-    metagraph = metagraph or Metagraph.of(graph)
-    reach = (neighbour_hops, histories) if graph.adapted_to else None
-    if (metagraph, reach) not in graph.derived:
-        if graph.adapted_to:
-            arrays = _with_reference_users(_own_arrays(graph, metagraph), graph, metagraph, neighbour_hops, histories)
+    metagraph = metagraph or Metagraph.of(behaviour)
+    reach = (neighbour_hops, histories) if behaviour.adapted_to else None
+    if (metagraph, reach) not in behaviour.derived:
+        if behaviour.adapted_to:
+            arrays = _with_reference_users(
+                _own_arrays(behaviour, metagraph), behaviour, metagraph, neighbour_hops, histories
+            )
         else:
-            arrays = _reference_arrays(graph, metagraph)
-        graph.derived[metagraph, reach] = _to_dgl(arrays)
-    return graph.derived[metagraph, reach]
+            arrays = _reference_arrays(behaviour, metagraph)
+        behaviour.derived[metagraph, reach] = _to_dgl(arrays)
+    return behaviour.derived[metagraph, reach]
 
 
 def share_heterograph(
@@ -85,32 +87,36 @@ def share_heterograph(
         reference.derived[metagraph, None] = _to_dgl(share(partial(_reference_arrays, reference, metagraph)))
 
 
-def _reference_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
-    arrays = _own_arrays(graph, metagraph)
-    arrays.add_relation(NEIGHBOUR_OF, graph.neighbours)
-    arrays.add_to_nodes("user", _as_reference_users(graph, np.arange(graph.num_users)))
+def _reference_arrays(behaviour: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
+    arrays = _own_arrays(behaviour, metagraph)
+    arrays.add_relation(NEIGHBOUR_OF, behaviour.neighbours)
+    arrays.add_to_nodes("user", _as_reference_users(behaviour, np.arange(behaviour.num_users)))
     return arrays
 
 
-def _own_arrays(graph: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
+def _own_arrays(behaviour: BehaviourGraph, metagraph: Metagraph) -> _Arrays:
     """All but the edges between users."""
     arrays = _Arrays()
     for event_type, edge_type in enumerate(metagraph.event_relations):
-        relation = graph.typed_user_items[event_type]
-        numbers = _numbers(graph, partial(graph.pair_means, event_type=event_type))
+        relation = behaviour.typed_user_items[event_type]
+        numbers = _numbers(behaviour, partial(behaviour.pair_means, event_type=event_type))
         arrays.add_relation(edge_type, relation, {"weight": relation.edge_weights} | numbers)
-    item_counts = np.stack([relation.degrees for relation in graph.typed_user_items], axis=1, dtype=np.float32)
-    arrays.add_to_nodes("user", {"item_counts": item_counts, "feat": summary_ranks(graph, np.arange(graph.num_users))})
-    arrays.add_to_nodes("user", _categories(metagraph.user_categories, graph.features.of_users, slice(None)))
-    _add_catalog(arrays, "item", graph.items, metagraph.item_types, is_request=bool(graph.adapted_to))
-    arrays.add_to_nodes("item", {"hash": id_hashes(graph.log.items["item_id"]).view(np.int32)})
+    item_counts = np.stack([relation.degrees for relation in behaviour.typed_user_items], axis=1, dtype=np.float32)
+    arrays.add_to_nodes(
+        "user", {"item_counts": item_counts, "feat": summary_ranks(behaviour, np.arange(behaviour.num_users))}
+    )
+    arrays.add_to_nodes("user", _categories(metagraph.user_categories, behaviour.features.of_users, slice(None)))
+    _add_catalog(arrays, "item", behaviour.items, metagraph.item_types, is_request=bool(behaviour.adapted_to))
+    arrays.add_to_nodes("item", {"hash": id_hashes(behaviour.log.items["item_id"]).view(np.int32)})
     if metagraph.timed:
-        _add_sessions(arrays, graph, metagraph)
+        _add_sessions(arrays, behaviour, metagraph)
     for unit in metagraph.units:
-        _add_unit(arrays, graph, unit, metagraph.located)
+        _add_unit(arrays, behaviour, unit, metagraph.located)
     if metagraph.located:
-        _add_catalog(arrays, "location", graph.locations, metagraph.location_types, is_request=bool(graph.adapted_to))
-        arrays.add_to_nodes("location", {"coordinates": graph.coordinates})
+        _add_catalog(
+            arrays, "location", behaviour.locations, metagraph.location_types, is_request=bool(behaviour.adapted_to)
+        )
+        arrays.add_to_nodes("location", {"coordinates": behaviour.coordinates})
         places = arrays.nodes[PLACE]["key"]
         arrays.add_relation(part_of("location", PLACE), Relation.of_choices(places, arrays.count("location")))
     return arrays
@@ -132,44 +138,46 @@ def _add_catalog(arrays: _Arrays, whole: str, catalog: Catalog, node_types: dict
             arrays.nodes[node_type]["vector"] = catalog.vectors.of(tokens, catalog.unseen_words)
 
 
-def _add_sessions(arrays: _Arrays, graph: BehaviourGraph, metagraph: Metagraph) -> None:
-    timed = graph.timed_sessions
+def _add_sessions(arrays: _Arrays, behaviour: BehaviourGraph, metagraph: Metagraph) -> None:
+    timed = behaviour.timed_sessions
     runs = [timed.run(users) for users in group_ranges(timed.degrees)]
-    times = concatenated(graph.log.session_time[run.sources].astype(np.int64) for run in runs)
-    arrays.add_to_nodes("session", {"time": times, "feat": concatenated(_measures(graph, run) for run in runs)})
+    times = concatenated(behaviour.log.session_time[run.sources].astype(np.int64) for run in runs)
+    arrays.add_to_nodes("session", {"time": times, "feat": concatenated(_measures(behaviour, run) for run in runs)})
     arrays.add_relation(part_of("session", "user"), Relation.of_ranges(timed.offsets))
 
-    offsets = graph.log.session_events
+    offsets = behaviour.log.session_events
     rows: np.ndarray | slice = slice(None)
-    if timed is not graph.user_sessions:
-        events = Relation.stack(graph.events_of(run.sources) for run in runs)
+    if timed is not behaviour.user_sessions:
+        events = Relation.stack(behaviour.events_of(run.sources) for run in runs)
         offsets = events.offsets
         rows = events.sources
-    features = {"type": graph.event_types[rows]}
-    features |= _numbers(graph, lambda values: by_rows(np.nan_to_num, values[rows]))
-    features |= _categories(metagraph.event_categories, graph.features.event_categories, rows)
-    arrays.add_relation(IN_SESSION, Relation(offsets, graph.log.event_item[rows], len(graph.log.items)), features)
+    features = {"type": behaviour.event_types[rows]}
+    features |= _numbers(behaviour, lambda values: by_rows(np.nan_to_num, values[rows]))
+    features |= _categories(metagraph.event_categories, behaviour.features.event_categories, rows)
+    arrays.add_relation(
+        IN_SESSION, Relation(offsets, behaviour.log.event_item[rows], len(behaviour.log.items)), features
+    )
 
 
-def _measures(graph: BehaviourGraph, user_sessions: Relation) -> np.ndarray:
+def _measures(behaviour: BehaviourGraph, user_sessions: Relation) -> np.ndarray:
     """The logarithms of each session's age, the gap before it, its events and its minutes."""
-    log = graph.log
+    log = behaviour.log
     sessions = user_sessions.sources
     times = log.session_time[sessions].astype(np.int64)
     days_ago = (log.as_of.astype(np.int64) - times).clip(0) / SECONDS_PER_DAY
-    follows = np.diff(user_sessions.targets, prepend=-1) == 0
+    follows = np.diff(user_sessions.destinations, prepend=-1) == 0
     gaps = np.where(follows, np.diff(times, prepend=0).clip(0) / SECONDS_PER_DAY, 0)
     later_events = log.session_events[sessions + 1] - log.session_events[sessions] - 1
     measures = [days_ago, gaps, later_events, log.session_seconds[sessions] / 60]
     return np.stack([np.log1p(own, dtype=np.float32) / 3 for own in measures], axis=1)
 
 
-def _numbers(graph: BehaviourGraph, of_edges: Callable[[np.ndarray], np.ndarray]) -> Features:
+def _numbers(behaviour: BehaviourGraph, of_edges: Callable[[np.ndarray], np.ndarray]) -> Features:
     """`of_edges` turns a value per event into one per edge."""
-    if not graph.features.event_values:
+    if not behaviour.features.event_values:
         return {}
-    scaled = [of_edges(values.scaled) for values in graph.features.event_values.values()]
-    relative = [of_edges(values.relative) for values in graph.features.event_values.values()]
+    scaled = [of_edges(values.scaled) for values in behaviour.features.event_values.values()]
+    relative = [of_edges(values.relative) for values in behaviour.features.event_values.values()]
     return {"scaled": np.stack(scaled, axis=1), "relative": np.stack(relative, axis=1)}
 
 
@@ -178,13 +186,13 @@ def _categories(counts: dict[str, np.ndarray], codes: dict[str, np.ndarray], row
     return {"categories": np.stack(columns, axis=1)} if columns else {}
 
 
-def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) -> None:
-    timed = graph.timed_sessions
+def _add_unit(arrays: _Arrays, behaviour: BehaviourGraph, unit: str, located: bool) -> None:
+    timed = behaviour.timed_sessions
     columns: defaultdict[str, ArrayBuilder] = defaultdict(ArrayBuilder)
     count = 0
     for users in group_ranges(timed.degrees):
         run = timed.run(users)
-        keys = graph.unit_keys(unit, run.sources)
+        keys = behaviour.units.keys(unit, run.sources)
         if unit == PLACE and not located:
             keys = np.full_like(keys, -1)
         units = group_into_units(run, keys, by_first_visit=unit == PLACE)
@@ -196,8 +204,8 @@ def _add_unit(arrays: _Arrays, graph: BehaviourGraph, unit: str, located: bool) 
         count += len(units.keys)
         if unit != PLACE:
             first_sessions = units.sessions.sources[units.sessions.offsets[:-1]]
-            tokens = graph.unit_tokens(unit, run.sources[first_sessions])
-            is_seen = np.append(graph.unit_sessions(unit) > 0, False)
+            tokens = behaviour.units.tokens(unit, run.sources[first_sessions])
+            is_seen = np.append(behaviour.units.session_counts(unit) > 0, False)
             columns["token"].append(np.where(is_seen.take(tokens, mode="clip"), tokens, len(is_seen) - 1))
     whole = {name: builder.finish() for name, builder in columns.items()}
     members = Relation(offsets_of(whole.pop("unit sizes")), whole.pop("sessions"), len(timed.sources))

@@ -24,11 +24,11 @@ _VARIES = "\0"
 """Stands for the value of a user who has several."""
 
 
-def check_for_leaks(graph: BehaviourGraph, users: np.ndarray, labels: pd.DataFrame, schema: Schema) -> None:
+def check_for_leaks(behaviour: BehaviourGraph, users: np.ndarray, labels: pd.DataFrame, schema: Schema) -> None:
     """Refuse a label that is a copy of an input. One that merely follows an input may be true, and gets a warning."""
     rows = np.sort(np.random.default_rng(0).permutation(len(users))[:_SAMPLE_USERS])
     sampled = {name: _comparable(pa.array(column.iloc[rows], pa.large_string())) for name, column in labels.items()}
-    for column, values in _values_per_user(graph, users[rows], schema):
+    for column, values in _values_per_user(behaviour, users[rows], schema):
         for name, label in sampled.items():
             pairs = pd.DataFrame({"label": label, "input": values}).dropna()
             if len(pairs) < _FEWEST_USERS or pairs.label.nunique() < 2:
@@ -51,12 +51,12 @@ def _is_recoded(pairs: pd.DataFrame) -> bool:
     return one_to_one and len(pairs) >= max(_FEWEST_FOR_RECODING, 2 * len(distinct))
 
 
-def _values_per_user(graph: BehaviourGraph, users: np.ndarray, schema: Schema) -> Iterator[tuple[str, pd.Series]]:
+def _values_per_user(behaviour: BehaviourGraph, users: np.ndarray, schema: Schema) -> Iterator[tuple[str, pd.Series]]:
     """For each input column that some user has one value of: its name, and each user's value."""
-    log = graph.log
-    sessions = graph.user_sessions.select(users, last=_SAMPLE_EVENTS)
+    log = behaviour.log
+    sessions = behaviour.user_sessions.select(users, last=_SAMPLE_EVENTS)
     starts = log.user_events[users]
-    counts = graph.event_counts[users]
+    counts = behaviour.event_counts[users]
     owners = np.repeat(np.arange(len(users)), np.minimum(counts, _SAMPLE_EVENTS))
     # Spread over each history, since neighbouring events are alike.
     steps = np.arange(len(owners)) - np.searchsorted(owners, owners)
@@ -80,7 +80,7 @@ def _values_per_user(graph: BehaviourGraph, users: np.ndarray, schema: Schema) -
     for column in log.locations.column_names:
         cells = log.locations[column].take(locations[locations >= 0])
         table = "events" if column == "location_id" else "locations"
-        yield named(table, column), one_per_user(cells, sessions.targets[locations >= 0])
+        yield named(table, column), one_per_user(cells, sessions.destinations[locations >= 0])
     yield named("events", "event_type"), one_per_user(pa.array(log.event_types).take(log.event_type[events]), owners)
     for name, feature in log.event_features.items():
         yield named("events", name), one_per_user(_plain(feature.take(events)), owners)

@@ -7,7 +7,7 @@ import numpy as np
 from torch import nn
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.caching import once_per_graph
+from hetprof.graph.caching import once_per_behaviour
 from hetprof.graph.calendar import PLACE, UNITS
 from hetprof.graph.catalog import TITLE, Catalog
 from hetprof.graph.summary import summary_columns
@@ -28,6 +28,7 @@ def part_of(part: str, whole: str) -> EdgeType:
 
 
 def in_unit(unit: str) -> EdgeType:
+    """Such as session -in_hour-> hour."""
     return "session", f"in_{unit}", unit
 
 
@@ -67,12 +68,12 @@ class Metagraph:
         ]
 
     @classmethod
-    def of(cls, graph: BehaviourGraph, units: Sequence[str] = (), located: bool | None = None) -> "Metagraph":
+    def of(cls, behaviour: BehaviourGraph, units: Sequence[str] = (), located: bool | None = None) -> "Metagraph":
         """That of `Dataset.graph`, which has the usual units that vary in the log, and then any others in `units`."""
-        reference = graph.reference
-        wanted = {*filter(reference.supports, UNITS), *units}
+        reference = behaviour.reference
+        wanted = {*filter(reference.units.varies, UNITS), *units}
         ordered = sorted(wanted, key=lambda unit: (unit == PLACE, unit))
-        located = reference.supports(PLACE) if located is None else located
+        located = reference.units.varies(PLACE) if located is None else located
         return _metagraph(reference, tuple(ordered), located)
 
     @cached_property
@@ -90,7 +91,9 @@ class Metagraph:
 
     @property
     def ntypes(self) -> list[str]:
-        return sorted({node_type for source, _, target in self.canonical_etypes for node_type in (source, target)})
+        return sorted(
+            {node_type for source, _, destination in self.canonical_etypes for node_type in (source, destination)}
+        )
 
     @cached_property
     def token_users(self) -> dict[str, np.ndarray]:
@@ -107,7 +110,7 @@ class Metagraph:
             users |= {node_type: locations.fields[name].users for name, node_type in self.location_types.items()}
         for unit in self.units:
             if unit != PLACE:
-                users[unit] = (self.reference.unit_sessions(unit) > 0) * _EVERYONE
+                users[unit] = (self.reference.units.session_counts(unit) > 0) * _EVERYONE
         return users
 
     @property
@@ -137,7 +140,7 @@ class Metagraph:
         return vectors.dimensions if vectors else 0
 
 
-@once_per_graph
+@once_per_behaviour
 def _metagraph(reference: BehaviourGraph, units: tuple[str, ...], located: bool) -> Metagraph:
     return Metagraph(reference, units, located)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.caching import once_per_graph
+from hetprof.graph.caching import once_per_behaviour
 from hetprof.graph.groups import has_any
 from hetprof.tables.log import Log
 
@@ -15,25 +15,25 @@ USER_FEATURES = "user features"
 TIME_OF_DAY = "time of day"
 
 
-@once_per_graph
-def omissions(graph: BehaviourGraph) -> dict[str, np.ndarray]:
+@once_per_behaviour
+def omissions(behaviour: BehaviourGraph) -> dict[str, np.ndarray]:
     """For each part that the reference has: which users have none of it. A user without events lacks just those."""
-    log = graph.log
-    reference = graph.reference
-    active = graph.event_counts > 0
+    log = behaviour.log
+    reference = behaviour.reference
+    active = behaviour.event_counts > 0
 
     def has_none(known: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         return active & ~has_any(known, offsets)
 
     lacking = {EVENTS: ~active}
-    if graph.census.has_times:
+    if behaviour.census.has_times:
         lacking["timestamp"] = has_none(~np.isnat(log.session_time), log.user_sessions)
     if len(reference.log.locations):
         lacking["location_id"] = has_none(log.session_location >= 0, log.user_sessions)
-    for name, has_value in graph.features.has_event_feature.items():
+    for name, has_value in behaviour.features.has_event_feature.items():
         lacking[name] = active & ~has_value
     if log.user_features:
-        lacking[USER_FEATURES] = ~graph.features.has_user_feature
+        lacking[USER_FEATURES] = ~behaviour.features.has_user_feature
     return lacking
 
 

@@ -16,7 +16,7 @@ from hetprof.storage import State
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    """Target t receives edges from sources[offsets[t]:offsets[t + 1]], in that order."""
+    """Destination t receives edges from sources[offsets[t]:offsets[t + 1]], in that order."""
 
     offsets: np.ndarray
     sources: np.ndarray
@@ -29,21 +29,21 @@ class Relation:
 
     @staticmethod
     def of_ranges(offsets: np.ndarray) -> "Relation":
-        """Each target owns a run of consecutive sources, as a user owns sessions."""
+        """Each destination owns a run of consecutive sources, as a user owns sessions."""
         return Relation(offsets, spilled(np.arange(offsets[-1])), int(offsets[-1]))
 
     @staticmethod
     def of_choices(sources: np.ndarray, num_sources: int) -> "Relation":
-        """One edge per target, or none where its source is negative."""
+        """One edge per destination, or none where its source is negative."""
         return Relation(offsets_of(sources >= 0), sources[sources >= 0], num_sources)
 
     @staticmethod
-    def without_edges(num_targets: int) -> "Relation":
-        return Relation(np.zeros(num_targets + 1, np.int64), np.empty(0, np.int64), 0)
+    def without_edges(num_destinations: int) -> "Relation":
+        return Relation(np.zeros(num_destinations + 1, np.int64), np.empty(0, np.int64), 0)
 
     @staticmethod
     def stack(parts: Iterable["Relation"]) -> "Relation":
-        """The targets of each part in turn, over shared sources. All have weights, or none."""
+        """The destinations of each part in turn, over shared sources. All have weights, or none."""
         degrees = []
         sources = ArrayBuilder()
         weights = ArrayBuilder()
@@ -59,13 +59,13 @@ class Relation:
 
     @staticmethod
     def merge(parts: Sequence["Relation"]) -> "Relation":
-        """For each of the shared targets, its edges from each part in turn."""
-        count = parts[0].num_targets
+        """For each of the shared destinations, its edges from each part in turn."""
+        count = parts[0].num_destinations
         stacked = Relation.stack(parts).select(np.arange(len(parts) * count).reshape(len(parts), count).T.ravel())
         return replace(stacked, offsets=stacked.offsets[:: len(parts)].copy())
 
     @property
-    def num_targets(self) -> int:
+    def num_destinations(self) -> int:
         return len(self.offsets) - 1
 
     @cached_property
@@ -73,22 +73,22 @@ class Relation:
         return np.diff(self.offsets)
 
     @property
-    def targets(self) -> np.ndarray:
-        """The target of each edge."""
-        return np.repeat(np.arange(self.num_targets), self.degrees)
+    def destinations(self) -> np.ndarray:
+        """The destination of each edge."""
+        return np.repeat(np.arange(self.num_destinations), self.degrees)
 
     @property
     def edge_weights(self) -> np.ndarray:
         return np.ones(len(self.sources), np.float32) if self.weights is None else self.weights
 
     def matrix(self) -> sp.csr_array:
-        """Targets × sources, sharing this relation's memory."""
+        """Destinations × sources, sharing this relation's memory."""
         # scipy would widen the sources to match 64-bit offsets.
         offsets = self.offsets.astype(self.sources.dtype)
-        return sp.csr_array((self.edge_weights, self.sources, offsets), (self.num_targets, self.num_sources))
+        return sp.csr_array((self.edge_weights, self.sources, offsets), (self.num_destinations, self.num_sources))
 
     def summed(self) -> "Relation":
-        """Repeated edges as one, with their weights added, and each target's sources in ascending order."""
+        """Repeated edges as one, with their weights added, and each destination's sources in ascending order."""
         matrix = self.matrix().copy()
         matrix.sum_duplicates()
         return Relation.of_matrix(matrix)
@@ -97,24 +97,24 @@ class Relation:
         weights = None if self.weights is None else self.weights[edges]
         return Relation(offsets_of(degrees), self.sources[edges], self.num_sources, weights)
 
-    def edges_of(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
-        """edge -> target: the positions of these targets' edges, all of them or the first or last few."""
-        starts = self.offsets[targets]
-        stops = self.offsets[targets + 1]
+    def edges_of(self, destinations: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
+        """edge -> destination: the positions of these destinations' edges, all of them or the first or last few."""
+        starts = self.offsets[destinations]
+        stops = self.offsets[destinations + 1]
         if first is not None:
             stops = np.minimum(stops, starts + first)
         if last is not None:
             starts = np.maximum(starts, stops - last)
         return Relation(offsets_of(stops - starts), ranges(starts, stops - starts), len(self.sources))
 
-    def select(self, targets: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
-        """These targets alone, each with all its edges, or with its first or last few."""
-        edges = self.edges_of(targets, first=first, last=last)
+    def select(self, destinations: np.ndarray, *, first: int | None = None, last: int | None = None) -> "Relation":
+        """These destinations alone, each with all its edges, or with its first or last few."""
+        edges = self.edges_of(destinations, first=first, last=last)
         return self.take_edges(edges.sources, edges.degrees)
 
-    def run(self, targets: slice) -> "Relation":
-        """Consecutive targets, sharing this relation's memory."""
-        offsets = self.offsets[targets.start : targets.stop + 1]
+    def run(self, destinations: slice) -> "Relation":
+        """Consecutive destinations, sharing this relation's memory."""
+        offsets = self.offsets[destinations.start : destinations.stop + 1]
         edges = slice(offsets[0], offsets[-1])
         weights = None if self.weights is None else self.weights[edges]
         return Relation(offsets - offsets[0], self.sources[edges], self.num_sources, weights)
@@ -124,7 +124,7 @@ class Relation:
         return self.take_edges(edges, np.diff(np.searchsorted(edges, self.offsets)))
 
     def strongest(self, limit: int, hashes: Callable[[np.ndarray], np.ndarray]) -> "Relation":
-        """Each target's heaviest edges. Ties break by `hashes` of the sources."""
+        """Each destination's heaviest edges. Ties break by `hashes` of the sources."""
         crowded = np.flatnonzero(self.degrees > limit)
         if not len(crowded):
             return self
@@ -154,7 +154,7 @@ class Relation:
 
     @cached_property
     def reversed(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The edges grouped by source: offsets, targets, and each one's number in this relation."""
+        """The edges grouped by source: offsets, destinations, and each one's number in this relation."""
         by_source = replace(self, weights=np.arange(len(self.sources))).matrix().tocsc()
         return by_source.indptr.astype(np.int64), by_source.indices.astype(np.int64), by_source.data
 
@@ -172,4 +172,4 @@ class Relation:
         """The relation as a DGL block."""
         from hetprof.graph.backend import dgl
 
-        return dgl.create_block(self.csc(), self.num_sources, self.num_targets)
+        return dgl.create_block(self.csc(), self.num_sources, self.num_destinations)

@@ -17,19 +17,21 @@ _MOST_OF_WHOLE = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Shortened:
+    """Spans of some users' histories, as a request."""
+
     request: BehaviourGraph
     """A user for each span of a history."""
     origins: np.ndarray
     """For each span, the position of its user among those that were offered."""
 
     @classmethod
-    def of(cls, graph: BehaviourGraph, users: np.ndarray, lengths: np.ndarray, seed: int) -> "Shortened":
+    def of(cls, behaviour: BehaviourGraph, users: np.ndarray, lengths: np.ndarray, seed: int) -> "Shortened":
         """Spans of those `lengths` that are much shorter than most histories.
 
         Half are the start of a history, as a new user's is, and the others begin anywhere.
         """
         rng = np.random.default_rng(seed)
-        counts = graph.event_counts[users]
+        counts = behaviour.event_counts[users]
         origins = np.zeros(0, int)
         sizes = np.zeros(0, int)
         for length in lengths:
@@ -40,4 +42,4 @@ class Shortened:
                 origins = np.append(origins, chosen)
                 sizes = np.append(sizes, np.full(len(chosen), length))
         skipped = rng.integers(counts[origins] - sizes + 1) * (rng.random(len(origins)) < 0.5)
-        return cls(graph.of_spans(users[origins], skipped, sizes), origins)
+        return cls(behaviour.of_spans(users[origins], skipped, sizes), origins)

@@ -37,7 +37,7 @@ class SimilarityIndex:
 
     @classmethod
     def build(cls, user_items: Relation, item_users: np.ndarray, user_ids: pa.Array) -> "SimilarityIndex":
-        count = user_items.num_targets
+        count = user_items.num_destinations
         rarity = idf(item_users, count)
 
         def bags(pairs: Relation) -> sp.csr_array:
@@ -85,8 +85,8 @@ class SimilarityIndex:
         threads = thread_count() if len(weights) > 10_000 else None
         best = sp_matmul_topn(sp.csr_matrix(bags), self.matrix, count + 1, sort=True, n_threads=threads)
         found = Relation(best.indptr.astype(np.int64), best.indices, best.shape[1])
-        others = found.keep(found.sources != own_numbers[found.targets])
-        return others.select(np.arange(others.num_targets), first=count)
+        others = found.keep(found.sources != own_numbers[found.destinations])
+        return others.select(np.arange(others.num_destinations), first=count)
 
 
 def _candidates(item_users: np.ndarray) -> int:

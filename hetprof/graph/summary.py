@@ -10,7 +10,7 @@ import pandas as pd
 
 from hetprof.batching import batches, offsets_of
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.caching import once_per_graph
+from hetprof.graph.caching import once_per_behaviour
 from hetprof.graph.groups import Groups
 from hetprof.graph.names import take_or
 from hetprof.graph.relation import Relation
@@ -38,45 +38,46 @@ _REMEMBERED_USERS = 100_000
 class Histories:
     """Some users' sessions and events."""
 
-    def __init__(self, graph: BehaviourGraph, users: np.ndarray) -> None:
-        self.graph = graph
+    def __init__(self, behaviour: BehaviourGraph, users: np.ndarray) -> None:
+        self.behaviour = behaviour
         self.users = users
-        sessions = graph.user_sessions.select(users)
-        events = graph.events_of(sessions.sources)
+        sessions = behaviour.user_sessions.select(users)
+        events = behaviour.events_of(sessions.sources)
         self.sessions = sessions.sources
         self.events = events.sources
         self.user_sessions = Groups(sessions.offsets)
         self.session_events = Groups(events.offsets)
         self.user_events = Groups(events.offsets[sessions.offsets])
-        self.days_ago = (graph.log.as_of - graph.log.session_time[self.sessions]) / np.timedelta64(1, "D")
+        self.days_ago = (behaviour.log.as_of - behaviour.log.session_time[self.sessions]) / np.timedelta64(1, "D")
         """Of each session; NaN if it has no time."""
 
 
-def summarise(graph: BehaviourGraph, users: np.ndarray) -> pd.DataFrame:
+def summarise(behaviour: BehaviourGraph, users: np.ndarray) -> pd.DataFrame:
     """A row for each of these users."""
-    parts = batches(users, graph.event_counts[users] + _EVENTS_PER_ROW, _EVENTS_AT_ONCE)
-    results = list(in_parallel(lambda part: _summarise(Histories(graph, part)), parts))
+    parts = batches(users, behaviour.event_counts[users] + _EVENTS_PER_ROW, _EVENTS_AT_ONCE)
+    results = list(in_parallel(lambda part: _summarise(Histories(behaviour, part)), parts))
     return pd.DataFrame(np.concatenate([rows for _, rows in results]), columns=results[0][0])
 
 
-def summary_rows(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+def summary_rows(behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
     """(users, columns). The latest rows are remembered, since each member of an ensemble asks for the same ones."""
-    known, rows = graph.derived.get("summary", (users[:0], None))
+    known, rows = behaviour.derived.get("summary", (users[:0], None))
     if len(known) > _REMEMBERED_USERS and not np.isin(users, known).all():
         known = users[:0]
         rows = None
     missing = np.setdiff1d(users, known)
     if rows is None or len(missing):
-        added = summarise(graph, missing).to_numpy()
+        added = summarise(behaviour, missing).to_numpy()
         order = np.argsort(np.concatenate([known, missing]))
         known = np.concatenate([known, missing])[order]
         rows = added if rows is None else np.concatenate([rows, added])[order]
-        graph.derived["summary"] = (known, rows)
+        behaviour.derived["summary"] = (known, rows)
     return rows[np.searchsorted(known, users)]
 
 
-@once_per_graph
+@once_per_behaviour
 def summary_columns(reference: BehaviourGraph) -> list[str]:
+    """The names of the summary's columns."""
     return list(summarise(reference, np.zeros(0, int)).columns)
 
 
@@ -111,27 +112,27 @@ def _spread_of(name: str, groups: Groups, values: np.ndarray, levels: tuple[floa
 
 
 def _activity(histories: Histories) -> Columns:
-    graph = histories.graph
-    reference = histories.graph.reference
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
     events = histories.user_events.sizes
-    items = graph.user_items.select(histories.users)
+    items = behaviour.user_items.select(histories.users)
     yield "total events", events
     yield "total sessions", histories.user_sessions.sizes
     yield "distinct items", items.degrees
     yield "events per item", events / np.where(items.degrees, items.degrees, np.nan)
     yield from _spread_of("session events", histories.user_sessions, histories.session_events.sizes * 1.0, (0.5, 1))
     # An item that a single user has is no more popular than one that the run has never seen.
-    users = take_or(reference.items.id.users, graph.items.reference_numbers[items.sources], 1)
+    users = take_or(reference.items.id.users, behaviour.items.reference_numbers[items.sources], 1)
     yield from _spread_of("item popularity", Groups(items.offsets), np.log(np.maximum(users, 1)), ())
     if (types := len(reference.log.event_types)) > 1:
-        yield "event type share", histories.user_events.shares(graph.event_types[histories.events], types)
-        yield "total of event type", histories.user_events.counts(graph.event_types[histories.events], types)
+        yield "event type share", histories.user_events.shares(behaviour.event_types[histories.events], types)
+        yield "total of event type", histories.user_events.counts(behaviour.event_types[histories.events], types)
     if reference.log.links is not None:
-        yield "links", graph.neighbours.degrees[histories.users]
+        yield "links", behaviour.neighbours.degrees[histories.users]
 
 
 def _recency(histories: Histories) -> Columns:
-    if not histories.graph.census.has_times:
+    if not histories.behaviour.census.has_times:
         return
     timed = ~np.isnan(histories.days_ago)
     sessions = histories.user_sessions.where(timed)
@@ -169,59 +170,59 @@ def _recency(histories: Histories) -> Columns:
 
 
 def _clock(histories: Histories) -> Columns:
-    graph = histories.graph
-    reference = histories.graph.reference
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
     timed = ~np.isnan(histories.days_ago)
     sessions = histories.user_sessions.where(timed)
-    days, seconds = np.divmod(graph.log.session_time[histories.sessions[timed]].astype(np.int64), SECONDS_PER_DAY)
+    days, seconds = np.divmod(behaviour.log.session_time[histories.sessions[timed]].astype(np.int64), SECONDS_PER_DAY)
     weekdays = (days + 3) % 7  # 1970 began on a Thursday
-    if reference.supports("weekday"):
+    if reference.units.varies("weekday"):
         yield "weekday share", sessions.shares(weekdays, 7)
         yield "weekend share", sessions.mean(weekdays >= 5)
-    if reference.supports("hour"):
+    if reference.units.varies("hour"):
         yield from _spread_of("clock", sessions, seconds / 3600, (0, 0.1, 0.5, 0.9, 1))
         yield "part of day share", sessions.shares(seconds // (3 * 3600) + 8 * (weekdays >= 5), 16)
-        yield from _spread_of("session seconds", sessions, graph.log.session_seconds[histories.sessions[timed]], ())
+        yield from _spread_of("session seconds", sessions, behaviour.log.session_seconds[histories.sessions[timed]], ())
 
 
 def _places(histories: Histories) -> Columns:
-    graph = histories.graph
-    reference = histories.graph.reference
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
     if len(reference.log.locations) < 2:
         return
-    locations = graph.log.session_location[histories.sessions]
+    locations = behaviour.log.session_location[histories.sessions]
     sessions = histories.user_sessions.where(locations >= 0)
     locations = locations[locations >= 0]
-    visits = Relation(offsets_of(sessions.sizes), locations, len(graph.log.locations)).summed()
+    visits = Relation(offsets_of(sessions.sizes), locations, len(behaviour.log.locations)).summed()
     yield "distinct places", np.where(visits.degrees, visits.degrees, np.nan)
-    shares = visits.edge_weights / sessions.sizes[visits.targets]
+    shares = visits.edge_weights / sessions.sizes[visits.destinations]
     yield "place concentration", Groups(visits.offsets).sum(shares**2) + np.where(visits.degrees, 0, np.nan)
     if "latitude" in reference.log.locations.column_names:
         for axis, name in enumerate(("latitude", "longitude")):
-            yield from _spread_of(name, sessions, graph.coordinates[locations, axis], (0, 0.5, 1))
+            yield from _spread_of(name, sessions, behaviour.coordinates[locations, axis], (0, 0.5, 1))
 
 
 def _item_quantities(histories: Histories) -> Columns:
-    graph = histories.graph
-    reference = histories.graph.reference
-    for name, field in graph.items.fields.items():
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
+    for name, field in behaviour.items.fields.items():
         if field.bins is None:
             continue
-        items = graph.log.event_item[histories.events]
-        known = graph.items.reference_numbers[items]
+        items = behaviour.log.event_item[histories.events]
+        known = behaviour.items.reference_numbers[items]
         values = take_or(reference.log.items[name].to_numpy(), known, np.nan)
-        if graph.adapted_to and name in graph.log.items.column_names:
-            values = np.where(np.isnan(values), graph.log.items[name].to_numpy()[items], values)
+        if behaviour.adapted_to and name in behaviour.log.items.column_names:
+            values = np.where(np.isnan(values), behaviour.log.items[name].to_numpy()[items], values)
         yield from _spread_of(f"item {name}", histories.user_events, values, (0, 0.5, 1))
         yield f"total item {name}", histories.user_events.sum(np.nan_to_num(values))
 
 
 def _event_features(histories: Histories) -> Columns:
-    graph = histories.graph
-    reference = histories.graph.reference
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
     by_user = histories.user_events
     types = len(reference.log.event_types)
-    for name, values in graph.features.event_values.items():
+    for name, values in behaviour.features.event_values.items():
         raw, scaled, relative = (own[histories.events] for own in values)
         yield from _spread_of(name, by_user, scaled)
         yield from _spread_of(f"relative {name}", by_user, relative)
@@ -233,24 +234,24 @@ def _event_features(histories: Histories) -> Columns:
         of_sessions = histories.session_events.sum(raw)
         for column, figures in _spread_of(f"session {name}", histories.user_sessions, of_sessions, (0, 0.5, 1)):
             yield column, figures + unknown
-        if graph.census.has_times:
+        if behaviour.census.has_times:
             yield f"last session {name}", histories.user_sessions.last(of_sessions) + unknown
             for days in WINDOWS:
                 recent = histories.user_sessions.sum(of_sessions * (histories.days_ago <= days))
                 yield f"total {name} in {days} days", recent + unknown
         for event_type in range(types if 1 < types <= _COMMONEST_VALUES else 0):
-            chosen = (graph.event_types[histories.events] == event_type) & ~np.isnan(scaled)
+            chosen = (behaviour.event_types[histories.events] == event_type) & ~np.isnan(scaled)
             yield f"{name} mean of event type {event_type}", by_user.where(chosen).mean(scaled[chosen])
-    for name, codes in graph.features.event_categories.items():
-        counts = graph.census.event_categories[name]
+    for name, codes in behaviour.features.event_categories.items():
+        counts = behaviour.census.event_categories[name]
         yield f"{name} share", by_user.shares(*_columns_of(counts, codes[histories.events]))
 
 
 def _user_features(histories: Histories) -> Columns:
-    for name, values in histories.graph.features.of_users.items():
+    for name, values in histories.behaviour.features.of_users.items():
         if values.dtype.kind == "f":
             yield f"user {name}", values[histories.users]
         else:
             codes = values[histories.users]
-            columns, width = _columns_of(histories.graph.census.user_categories[name], codes)
+            columns, width = _columns_of(histories.behaviour.census.user_categories[name], codes)
             yield f"user {name} is", np.where(codes[:, None] < 0, np.nan, columns[:, None] == np.arange(width))

@@ -4,7 +4,7 @@ import numpy as np
 
 from hetprof.batching import batches
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.graph.caching import once_per_graph
+from hetprof.graph.caching import once_per_behaviour
 from hetprof.graph.summary import summary_rows
 from hetprof.scratch import concatenated
 
@@ -15,7 +15,7 @@ _FEWEST_USERS = 300
 _USERS_AT_ONCE = 50_000
 
 
-@once_per_graph
+@once_per_behaviour
 def summary_knots(reference: BehaviourGraph) -> np.ndarray:
     """(columns, levels): the quantiles of each column, over a sample of the users."""
     if reference.known_knots is not None:
@@ -25,11 +25,11 @@ def summary_knots(reference: BehaviourGraph) -> np.ndarray:
     return np.array([np.quantile(own if len(own) else [0], _LEVELS) for own in columns], np.float32)
 
 
-def summary_ranks(graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+def summary_ranks(behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
     """(users, columns), centred, and with a variance of about 1 in a column without ties. No value is 0."""
-    curves = _rank_curves(graph.reference)
+    curves = _rank_curves(behaviour.reference)
     parts = batches(users, np.ones(len(users), int), _USERS_AT_ONCE)
-    return concatenated(_ranks(summary_rows(graph, part), curves) for part in parts)
+    return concatenated(_ranks(summary_rows(behaviour, part), curves) for part in parts)
 
 
 def _ranks(values: np.ndarray, curves: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -39,7 +39,7 @@ def _ranks(values: np.ndarray, curves: list[tuple[np.ndarray, np.ndarray]]) -> n
     return np.where(np.isnan(values), 0, (ranks - 0.5) * np.float32(12**0.5))
 
 
-@once_per_graph
+@once_per_behaviour
 def _rank_curves(reference: BehaviourGraph) -> list[tuple[np.ndarray, np.ndarray]]:
     """For each column, its distinct knots and their ranks. Tied values share their mean rank."""
     curves = []

@@ -14,6 +14,8 @@ UnitFunction = Callable[[pd.DatetimeIndex], ArrayLike]
 
 @dataclass(frozen=True)
 class TimeUnit:
+    """A function from times to units, with what `time_unit` was told of it."""
+
     function: UnitFunction
     period: int
     pattern: str
@@ -30,9 +32,29 @@ _UNITS: dict[str, TimeUnit] = {}
 
 
 def time_unit(period: int, pattern: str | None = None) -> Callable[[UnitFunction], UnitFunction]:
-    """Register a function from local times to whole numbers, 0 or more, that rise in calendar order.
+    """Register a function from local times to units, for the setting `time_units`.
 
-    Times with the same number share a unit. Units whose numbers are equal modulo `period` share an embedding.
+    The function takes a `DatetimeIndex`, and gives whole numbers, 0 or more, that rise in calendar order. Times with
+    the same number share a unit, which has the name of the function.
+
+    Parameters
+    ----------
+    period : int
+        Units whose numbers are equal modulo this share an embedding.
+    pattern : str, optional
+        The name of its pattern's columns in `embed`.
+
+    Returns
+    -------
+    decorator
+
+    Examples
+    --------
+    >>> @hetprof.time_unit(period=4)
+    ... def quarter(times):
+    ...     return times.year * 4 + times.quarter - 1
+    >>> "quarter" in data.to_graph(time_units=["quarter"]).ntypes
+    True
     """
 
     def register(function: UnitFunction) -> UnitFunction:
@@ -43,6 +65,7 @@ def time_unit(period: int, pattern: str | None = None) -> Callable[[UnitFunction
 
 
 def get_unit(name: str) -> TimeUnit:
+    """The registered unit of this name."""
     if name not in _UNITS:
         raise unknown("time unit", name, _UNITS)
     return _UNITS[name]
@@ -50,22 +73,26 @@ def get_unit(name: str) -> TimeUnit:
 
 @time_unit(24, "hourly")
 def hour(times: pd.DatetimeIndex) -> ArrayLike:
+    """Of the day."""
     return times.hour
 
 
 @time_unit(54, "weekly")
 def week(times: pd.DatetimeIndex) -> ArrayLike:
+    """The ISO week, of its year."""
     iso = times.isocalendar()
     return iso.year.to_numpy(np.int64) * 54 + iso.week.to_numpy(np.int64)
 
 
 @time_unit(7)
 def weekday(times: pd.DatetimeIndex) -> ArrayLike:
+    """From 0 for Monday."""
     return times.day_of_week
 
 
 @time_unit(12, "monthly")
 def month(times: pd.DatetimeIndex) -> ArrayLike:
+    """Of its year."""
     return times.year * 12 + times.month - 1
 
 

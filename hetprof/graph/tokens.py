@@ -48,6 +48,7 @@ def _words(titles: pa.Array, runs: re.Pattern[str]) -> Tokens:
 
 
 def categories(cells: pa.Array) -> Tokens:
+    """Each cell's distinct values, which "|" separates."""
     relation, names = _split(cells, lambda text: pc.split_pattern(text, "|"), trim=True)
     return replace(relation.summed(), weights=None), names
 

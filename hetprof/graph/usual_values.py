@@ -31,6 +31,7 @@ class EventValues(NamedTuple):
 
 
 def event_numbers(log: Log) -> dict[str, np.ndarray]:
+    """The weight and the numeric features, each with a value for every event."""
     numbers = {} if log.event_weight is None else {"weight": log.event_weight}
     return numbers | {name: feature.values for name, feature in log.event_features.items() if feature.kind == "number"}
 

@@ -17,6 +17,8 @@ TRAINING_WORDS = 300_000
 
 
 class TrainedVectors(NamedTuple):
+    """What is kept of a FastText model."""
+
     known: np.ndarray
     """(words, dimensions), centred and of length one."""
     ngrams: np.ndarray
@@ -70,7 +72,7 @@ class WordVectors:
 def _train(titles: Relation, names: pa.Array, dimensions: int) -> TrainedVectors:
     from gensim.models import FastText
 
-    order = np.random.default_rng(0).permutation(titles.num_targets)
+    order = np.random.default_rng(0).permutation(titles.num_destinations)
     titles = titles.select(order[np.cumsum(titles.degrees[order]) <= TRAINING_WORDS])
     spelling = np.array(names.to_pylist(), dtype=object)
     model = FastText(

@@ -51,6 +51,8 @@ class Holdings:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Some users, with their predictions and the things that they have."""
+
     users: np.ndarray
     outcomes: list[Outcome]
     holdings: dict[str, Holdings]
@@ -59,10 +61,10 @@ class Sample:
 @once_per_run
 def driver_sample(run: Run) -> Sample:
     """Users whose labels the model learned come last, since their predictions partly repeat those labels."""
-    fresh = np.setdiff1d(np.arange(run.graph.num_users), run.learned_from)
+    fresh = np.setdiff1d(np.arange(run.behaviour.num_users), run.learned_from)
     users = sample_users(run, fresh, run.learned_from, _SAMPLE_USERS)
-    outcomes = run.predictor.predict(run.graph, users)
-    return Sample(users, outcomes, {kind: Holdings.of(matrix) for kind, matrix in _by_kind(run.graph, users)})
+    outcomes = run.predictor.predict(run.behaviour, users)
+    return Sample(users, outcomes, {kind: Holdings.of(matrix) for kind, matrix in _by_kind(run.behaviour, users)})
 
 
 def drivers(model: Fitted, target: str | None = None, top: int = 5) -> pd.DataFrame:
@@ -85,7 +87,7 @@ def drivers(model: Fitted, target: str | None = None, top: int = 5) -> pd.DataFr
             own = shifts[kind][:, column]
             for n in np.argsort(-own, kind="stable")[:top]:
                 if own[n] > _NO_SHIFT * found.scale:
-                    name = name_input(run.graph, kind, int(held.numbers[n]))
+                    name = name_input(run.behaviour, kind, int(held.numbers[n]))
                     sign = -1 if not found.classes and label == "lower" else 1
                     rows.append((found.name, label, *name, held.users[n], sign * own[n]))
     return pd.DataFrame(rows, columns=_COLUMNS)
@@ -99,10 +101,10 @@ def rhythm(model: Fitted, target: str | None = None) -> pd.DataFrame:
     run = run_of(model)
     if not has_rhythm(run):
         raise InputError("These events have no times of day, so there is no hour × weekday map.")
-    graph = run.graph
+    behaviour = run.behaviour
     labels, predictions = _predictions(run, target)
-    sessions = graph.timed_sessions.select(driver_sample(run).users)
-    slots = graph.unit_keys("weekday", sessions.sources) * 24 + graph.unit_keys("hour", sessions.sources)
+    sessions = behaviour.timed_sessions.select(driver_sample(run).users)
+    slots = behaviour.units.keys("weekday", sessions.sources) * 24 + behaviour.units.keys("hour", sessions.sources)
     held = Holdings.of(sessions.renumber(slots, 7 * 24).matrix())
     shifts = np.full((len(labels), 7 * 24), np.nan)
     shifts[:, held.numbers] = held.shifts(predictions).T
@@ -114,6 +116,7 @@ def rhythm(model: Fitted, target: str | None = None) -> pd.DataFrame:
 
 
 def has_rhythm(run: Run) -> bool:
+    """Whether the events have times of day."""
     return UNIT + "hour" in driver_sample(run).holdings
 
 
@@ -127,15 +130,15 @@ def _predictions(run: Run, target: str | None) -> tuple[list[str], np.ndarray]:
     return list(names.values()), outcome.spread[:, list(names)]
 
 
-def _by_kind(graph: BehaviourGraph, users: np.ndarray) -> Iterator[tuple[str, sp.csr_array]]:
+def _by_kind(behaviour: BehaviourGraph, users: np.ndarray) -> Iterator[tuple[str, sp.csr_array]]:
     """(users, things) matrices, under the kinds that `name_input` reads."""
-    items = replace(graph.user_items.select(users), weights=None)
+    items = replace(behaviour.user_items.select(users), weights=None)
     compact, numbers = items.compacted()
-    for name, field in reversed(list(graph.items.fields.items())[1:]):
+    for name, field in reversed(list(behaviour.items.fields.items())[1:]):
         yield name, compact.matrix() @ field.of(numbers).matrix()
     yield ITEM, items.matrix()
-    sessions = graph.user_sessions.select(users)
+    sessions = behaviour.user_sessions.select(users)
     for unit in (PLACE, *CLOCKS):
-        keys = graph.unit_keys(unit, sessions.sources)
+        keys = behaviour.units.keys(unit, sessions.sources)
         if len(np.unique(keys[keys >= 0])) > 1:
             yield UNIT + unit, sessions.renumber(keys, int(keys.max()) + 1).matrix()

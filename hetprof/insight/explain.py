@@ -27,20 +27,20 @@ _NO_EFFECT = 1e-4
 _COLUMNS = ["target", "prediction", "probability", "kind", "value", "title", "effect", "attention"]
 
 
-def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: int) -> pd.DataFrame:
+def explain(predictor: Predictor, behaviour: BehaviourGraph, user_id: object, top: int) -> pd.DataFrame:
     """A row per target and input, largest effect first.
 
     `effect` is the predicted class's probability, or the predicted value, minus what it is without that piece.
     """
     spellings = [as_ids(pa.array([user_id]), "user", NO_ID, compose) for compose in (True, False)]
-    user = int(find(pa.concat_arrays(spellings).fill_null(""), graph.log.user_ids).max())
-    if user < 0 or not (graph.event_counts[user] or graph.features.has_user_feature[user]):
+    user = int(find(pa.concat_arrays(spellings).fill_null(""), behaviour.log.user_ids).max())
+    if user < 0 or not (behaviour.event_counts[user] or behaviour.features.has_user_feature[user]):
         raise InputError(f"There are no events of user {user_id!r}. For a new user, give their events too.")
-    history = History(graph, user)
+    history = History(behaviour, user)
     measure = _Effects(predictor, history)
     pieces = [(kind, number) for kind, numbers in history.inputs() for number in _candidates(measure, kind, numbers)]
     effects = measure([(kind, np.array([number])) for kind, number in pieces])
-    attention = predictor.model.attention(graph, user)
+    attention = predictor.model.attention(behaviour, user)
     rows = []
     for outcome, own_effects in zip(measure.outcomes, effects.T, strict=True):
         prediction, probability, scale = _prediction(outcome)
@@ -49,7 +49,7 @@ def explain(predictor: Predictor, graph: BehaviourGraph, user_id: object, top: i
             effect = own_effects[position]
             if abs(effect) > _NO_EFFECT * scale:
                 share = attention.get((kind.removeprefix(UNIT), number), np.nan)
-                name = name_input(graph, kind, number)
+                name = name_input(behaviour, kind, number)
                 rows.append((outcome.target.name, prediction, probability, *name, effect, share))
     return pd.DataFrame(rows, columns=_COLUMNS)
 
@@ -62,34 +62,35 @@ def _prediction(outcome: Outcome) -> tuple[str, float, float]:
     return outcome.target.classes[outcome.predicted[0]], probability, max(probability * (1 - probability), 1e-9)
 
 
-def name_input(graph: BehaviourGraph, kind: str, number: int) -> tuple[str, str, str]:
+def name_input(behaviour: BehaviourGraph, kind: str, number: int) -> tuple[str, str, str]:
     """Its kind as people say it, its value, and an item's title."""
     if kind == ITEM:
-        known = graph.items.reference_numbers[number]
-        described = [(graph.reference.log.items, known), (graph.log.items, number)]
+        known = behaviour.items.reference_numbers[number]
+        described = [(behaviour.reference.log.items, known), (behaviour.log.items, number)]
         titles = (table[TITLE][row].as_py() for table, row in described if row >= 0 and TITLE in table.column_names)
-        return "item", graph.log.items[ITEM][number].as_py(), next(filter(None, titles), "")
+        return "item", behaviour.log.items[ITEM][number].as_py(), next(filter(None, titles), "")
     if kind.startswith(EVENT_FEATURE):
         return "event feature", kind.removeprefix(EVENT_FEATURE), ""
     if kind.startswith(USER_FEATURE):
         name = kind.removeprefix(USER_FEATURE)
-        value = graph.features.of_users[name][number]
-        names = graph.reference.log.user_features[name].names
+        value = behaviour.features.of_users[name][number]
+        names = behaviour.reference.log.user_features[name].names
         return "user feature", name, f"{value:.6g}" if names is None else names[value].as_py() if value >= 0 else ""
     if kind == UNIT + PLACE:
-        return PLACE, graph.log.locations["location_id"][number].as_py(), ""
+        return PLACE, behaviour.log.locations["location_id"][number].as_py(), ""
     if kind == UNIT + "hour":
         return "hour", f"{number:02}:00", ""
     if kind == UNIT + "weekday":
         return "weekday", calendar.day_name[number], ""
-    names = graph.items.fields[kind].names
-    if graph.items.unseen_words and number >= len(names):
+    names = behaviour.items.fields[kind].names
+    if behaviour.items.unseen_words and number >= len(names):
         number -= len(names)
-        names = graph.items.unseen_words
+        names = behaviour.items.unseen_words
     return "word" if kind == TITLE else kind, names[number].as_py(), ""
 
 
 def format_explanation(table: pd.DataFrame) -> str:
+    """The result of `explain` as text."""
     parts = []
     for (target, prediction), rows in table.groupby(["target", "prediction"], sort=False):
         chance = "" if pd.isna(rows.probability.iloc[0]) else f" (probability {rows.probability.iloc[0]:.2f})"
@@ -108,7 +109,7 @@ class _Effects:
     def __init__(self, predictor: Predictor, history: History) -> None:
         self.predictor = predictor
         self.history = history
-        self.outcomes = predictor.predict(history.graph, np.array([history.user]))
+        self.outcomes = predictor.predict(history.behaviour, np.array([history.user]))
         self.whole = self._figures(self.outcomes)
 
     def __call__(self, removals: Sequence[Removal]) -> np.ndarray:

@@ -27,6 +27,8 @@ _FEWEST_COVERED = 0.1
 
 @dataclass(frozen=True)
 class Finding:
+    """What the report says first about one target."""
+
     grade: str
     """One of strong, good, unsure and poor."""
     title: str
@@ -36,6 +38,7 @@ class Finding:
 
 
 def finding(run: Run, target: Target) -> Finding:
+    """Grade the model for this target, by its held-out scores."""
     rows = run.metrics[run.metrics.target == target.name]
     if rows.empty:
         return Finding("unsure", "Not scored", "No held-out user has this label.")
@@ -108,7 +111,7 @@ def _activity_caution(run: Run) -> list[str]:
     """One note serves for all targets, whose unlabelled users are mostly the same."""
     for name in run.metrics.target.unique():
         theirs = unlabelled_activity(run, name)
-        ours = max(np.median(run.graph.event_counts[evaluation_of(run, name).users]), 1)
+        ours = max(np.median(run.behaviour.event_counts[evaluation_of(run, name).users]), 1)
         if len(theirs) >= MIN_USERS and abs(np.log(np.median(theirs) / ours)) > np.log(_ACTIVITY_RATIO):
             way, effect = ("less", "worse") if np.median(theirs) < ours else ("more", "otherwise")
             return [

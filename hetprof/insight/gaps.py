@@ -11,6 +11,8 @@ _SHUFFLES = 400
 
 
 class Gap(NamedTuple):
+    """A difference between two groups' means."""
+
     column: int
     """Of the values, or the stratum."""
     size: float

@@ -31,7 +31,7 @@ def by_activity(model: Fitted, target: str | None = None) -> pd.DataFrame:
     """The held-out scores at each level of activity, with its share of the held-out and of the unlabelled users."""
     run = run_of(model)
     evaluation = evaluation_of(run, target)
-    events = run.graph.event_counts[evaluation.users]
+    events = run.behaviour.event_counts[evaluation.users]
     theirs = unlabelled_activity(run, evaluation.target.name)
     # The scores say nothing of users who are lighter than anyone scored, so those have a level of their own.
     starts = [events.min(), *_borders(events, int(np.clip(len(events) // _USERS_PER_LEVEL, 1, _BINS)))]
@@ -48,7 +48,7 @@ def by_activity(model: Fitted, target: str | None = None) -> pd.DataFrame:
 
 def unlabelled_activity(run: Run, target: str) -> np.ndarray:
     """The event counts of the users who have events, and no label for this target."""
-    counts = np.delete(run.graph.event_counts, active_labels(run.graph, run.data.labels[[target]])[0])
+    counts = np.delete(run.behaviour.event_counts, active_labels(run.behaviour, run.data.labels[[target]])[0])
     return counts[counts > 0]
 
 
@@ -79,9 +79,9 @@ def group_columns(run: Run, names: Sequence[str], users: Source | None) -> list[
     columns = {name: labels[spelling] for name, spelling in spellings.items() if spelling}
     if lacking and users is not None:
         table = read_labels(users, run.schema, lacking)
-        check_join("users", pa.array(table.index, pa.large_string()), run.graph.log.user_ids)
+        check_join("users", pa.array(table.index, pa.large_string()), run.behaviour.log.user_ids)
         columns |= {name: table[spelling] for name, spelling in zip(lacking, table.columns, strict=True)}
-    numbered = (active_labels(run.graph, columns[name].to_frame()) for name in spellings)
+    numbered = (active_labels(run.behaviour, columns[name].to_frame()) for name in spellings)
     return [values.iloc[:, 0].set_axis(numbers) for numbers, values in numbered]
 
 

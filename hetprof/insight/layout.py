@@ -15,6 +15,8 @@ _ITERATIONS = 400
 
 @dataclass(frozen=True, eq=False)
 class Layout:
+    """The points of the maps."""
+
     users: np.ndarray
     """Labelled users, the held-out ones first."""
     points: dict[str, np.ndarray]
@@ -27,8 +29,9 @@ class Layout:
 
 @once_per_run
 def layout(run: Run) -> Layout:
+    """For a sample of the labelled users."""
     users = sample_users(run, run.assessment.users, run.learned_from, _USERS)
-    embedded = run.predictor.model.embed(run.graph, users)
+    embedded = run.predictor.model.embed(run.behaviour, users)
     vectors = {name: own if name == "user" else own[:_PATTERN_USERS] for name, own in embedded.items()}
     varied = {name: own for name, own in vectors.items() if len(own) >= MIN_USERS and np.ptp(own, axis=0).any()}
     return Layout(users, {name: _tsne(own) for name, own in varied.items()})

@@ -30,6 +30,7 @@ _DESCRIBED_CLASSES = 12
 
 
 def write_report(run: Run, path: Path, group_by: Sequence[str] = (), users: Source | None = None) -> Path:
+    """Write the page, whole or not at all."""
     group_by = [group_by] if isinstance(group_by, str) else group_by
     if path.suffix.lower() != ".html" or path.is_dir():
         raise InputError(f"The report is one HTML file, so its name must end in .html. {path} will not do.")
@@ -143,9 +144,9 @@ def _leading(rows: pd.DataFrame) -> list[str]:
 
 
 def _model_card(run: Run) -> dict[str, Any]:
-    graph = run.graph
+    behaviour = run.behaviour
     data: dict[str, Any] = {name: f"{number:,}" for name, number in run.data.counts().items()}
-    if len(times := graph.log.session_time[graph.timed_sessions.sources]):
+    if len(times := behaviour.log.session_time[behaviour.timed_sessions.sources]):
         data["period"] = " to ".join(np.datetime_as_string([times.min(), times.max()], "D"))
     data["users learned from"] = f"{len(run.learned) + run.forgotten:,}"
     data[f"{run.split} users"] = f"{len(run.assessment.users):,}"

@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 
 class HasRun(Protocol):
+    """A fitted model."""
+
     @property
     def run(self) -> Run: ...
 
@@ -31,6 +33,7 @@ Fitted = Run | HasRun
 
 
 def run_of(model: Fitted) -> Run:
+    """The run itself, or that of a fitted model."""
     if isinstance(model, Run):
         return model
     if not hasattr(type(model), "run"):
@@ -73,6 +76,7 @@ def class_names(run: Run, target: Target) -> dict[int, str]:
 
 
 def in_reading_order(names: list[str]) -> list[str]:
+    """Bands from low to high, and other names by the alphabet."""
     return natural_order(names) or sorted(names)
 
 
@@ -89,6 +93,6 @@ def sample_users(run: Run, preferred: np.ndarray, others: np.ndarray, most: int)
     """A repeatable sample of bounded size and events, which takes `others` only when `preferred` runs out."""
     rng = np.random.default_rng(0)
     users = np.concatenate([rng.permutation(preferred), rng.permutation(np.setdiff1d(others, preferred))])
-    users = users[run.graph.event_counts[users] > 0][:most]
-    affordable = np.searchsorted(run.graph.event_counts[users].cumsum(), _SAMPLE_EVENTS)
+    users = users[run.behaviour.event_counts[users] > 0][:most]
+    affordable = np.searchsorted(run.behaviour.event_counts[users].cumsum(), _SAMPLE_EVENTS)
     return users[: max(int(affordable), _SMALLEST_SAMPLE)]

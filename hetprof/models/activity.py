@@ -20,6 +20,8 @@ from hetprof.training.targets import Labels, Targets
 
 @dataclass(frozen=True, eq=False)
 class ActivityCalibration:
+    """The stage of calibration that goes by a user's number of events."""
+
     curves: list[Curve]
     """One for each target; or none, which changes nothing."""
 
@@ -27,7 +29,7 @@ class ActivityCalibration:
     def fit(
         cls,
         targets: Targets,
-        graph: BehaviourGraph,
+        behaviour: BehaviourGraph,
         learned: Labels,
         held_out: HeldOut,
         score: Callable[[BehaviourGraph], np.ndarray],
@@ -36,11 +38,13 @@ class ActivityCalibration:
         """`score` gives a request's scores, on the scale of those in `held_out`."""
         users = held_out.labels.users
         evidence = targets.evidence(held_out.scores)
-        counts = graph.event_counts[users]
+        counts = behaviour.event_counts[users]
         if not counts.any() or not np.ptp(evidence, axis=0).any():
             return cls([])
         levels = levels_of(counts)
-        shortened = job.shared.get((Shortened, users.tobytes()), lambda: Shortened.of(graph, users, levels, job.seed))
+        shortened = job.shared.get(
+            (Shortened, users.tobytes()), lambda: Shortened.of(behaviour, users, levels, job.seed)
+        )
         short = targets.evidence(score(shortened.request)) if len(shortened.origins) else evidence[:0]
 
         curves = []
@@ -52,7 +56,7 @@ class ActivityCalibration:
             spans = Spans(target, short[:, columns], whole, shortened.request.event_counts)
             cut = spans.curve(own, real.noise)
             labelled = learned[~np.isnan(learned.values[:, number])]
-            learned_counts = graph.event_counts[labelled.users]
+            learned_counts = behaviour.event_counts[labelled.users]
             is_telling = follows_activity(target, learned_counts, labelled.values[:, number], len(levels))
             least = np.zeros(len(levels)) if is_telling else spans.least_trust(own, cut)
             curves.append(own.towards(cut, real.trust(own, cut, learned_counts, least)))

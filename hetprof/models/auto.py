@@ -32,6 +32,8 @@ _NETWORKS = {
 
 
 class AutoSettings(Settings):
+    """Which models `auto` blends, and their settings."""
+
     presets: ClassVar = {}
 
     members: list[str] = Field(
@@ -43,6 +45,8 @@ class AutoSettings(Settings):
 
 @register("auto")
 class Auto(Model):
+    """A weighted sum of its members' evidence, with weights for each target."""
+
     settings_type = AutoSettings
     members: dict[str, Model]
     weights: dict[str, list[float]]
@@ -58,32 +62,32 @@ class Auto(Model):
         """The candidates that are trained in any case."""
         self._remarks: list[str] = []
 
-    def _member(self, name: str, graph: BehaviourGraph) -> Model:
+    def _member(self, name: str, behaviour: BehaviourGraph) -> Model:
         model = get_model(name)
         given: dict[str, Any] = {"refit": self.settings.refit}
         # Messages from similar users add no accuracy, and a run would have to keep everyone's items to find them.
-        if graph.log.links is None and "user_fanouts" in model.settings_type.model_fields:
+        if behaviour.log.links is None and "user_fanouts" in model.settings_type.model_fields:
             given["user_fanouts"] = []
         given |= self.settings.member_settings.get(name, {})
         return model(model.settings_type.resolve(None, given, self.settings.epochs), self.targets)
 
-    def check(self, graph: BehaviourGraph) -> None:
-        if not graph.adapted_to and not self._usable(self._named, graph):
-            self._member(self._named[0], graph).check(graph)
+    def check(self, behaviour: BehaviourGraph) -> None:
+        if not behaviour.adapted_to and not self._usable(self._named, behaviour):
+            self._member(self._named[0], behaviour).check(behaviour)
 
-    def _usable(self, names: list[str], graph: BehaviourGraph) -> list[Model]:
+    def _usable(self, names: list[str], behaviour: BehaviourGraph) -> list[Model]:
         usable = []
-        for member in [self._member(name, graph) for name in names]:
+        for member in [self._member(name, behaviour) for name in names]:
             with suppress(InputError):
-                member.check(graph)
+                member.check(behaviour)
                 usable.append(member)
         return usable
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        fitted = self._fit_members(self._named, graph, labels, job)
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        fitted = self._fit_members(self._named, behaviour, labels, job)
         blend = self._blend(fitted)
-        if promising := distributed.from_first_rank(lambda: self._promising(graph, blend)):
-            fitted += self._fit_members(promising, graph, labels, job)
+        if promising := distributed.from_first_rank(lambda: self._promising(behaviour, blend)):
+            fitted += self._fit_members(promising, behaviour, labels, job)
             blend = self._blend(fitted)
         for member, _ in fitted:
             self.history += [{"member": member.name} | record for record in member.history]
@@ -92,25 +96,25 @@ class Auto(Model):
         return blend
 
     def _fit_members(
-        self, names: list[str], graph: BehaviourGraph, labels: Labels, job: Job
+        self, names: list[str], behaviour: BehaviourGraph, labels: Labels, job: Job
     ) -> list[tuple[Model, HeldOut]]:
         fitted = []
-        for member in self._usable(names, graph):
+        for member in self._usable(names, behaviour):
             logger.info(f"Training {member.name}.")
-            fitted.append(fit_once(member, graph, labels, job))
+            fitted.append(fit_once(member, behaviour, labels, job))
         return fitted
 
-    def _promising(self, graph: BehaviourGraph, blend: HeldOut) -> list[str]:
+    def _promising(self, behaviour: BehaviourGraph, blend: HeldOut) -> list[str]:
         """Of the networks that nobody named, those that can see something that the blend cannot."""
         tests = {
-            "hgat": lambda: graph.log.links is not None,
-            "calendar": lambda: graph.census.has_times and has_calendar_signal(graph, self.targets, blend),
+            "hgat": lambda: behaviour.log.links is not None,
+            "calendar": lambda: behaviour.census.has_times and has_calendar_signal(behaviour, self.targets, blend),
         }
         promising = []
         for name in (name for name in self._candidates if name not in self._named):
             if tests[name]():
                 promising.append(name)
-            elif name == "hgat" or graph.census.has_times:
+            elif name == "hgat" or behaviour.census.has_times:
                 self._remarks.append(f"It did not train {name}, since {_NETWORKS[name]}.")
         return promising
 
@@ -148,25 +152,25 @@ class Auto(Model):
         weights = self.targets.per_output(np.array(list(self.weights.values())))
         return self.targets.prior + (weights[:, None] * (np.stack(scores) - self.targets.prior)).sum(0)
 
-    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
+    def finish(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> None:
         for member in self.members.values():
-            member.finish(graph, labels, job)
+            member.finish(behaviour, labels, job)
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self._combine([member.scores(graph, users) for member in self.members.values()])
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self._combine([member.scores(behaviour, users) for member in self.members.values()])
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
-        parts = [member.embed(graph, users) for member in self.members.values()]
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        parts = [member.embed(behaviour, users) for member in self.members.values()]
         patterns = {name: vectors for part in parts for name, vectors in part.items()}
         return patterns | {"user": np.hstack([part["user"] for part in parts])}
 
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
         """Where members differ, the earlier one's."""
         members = reversed(self.members.values())
-        return {key: share for member in members for key, share in member.attention(graph, user).items()}
+        return {key: share for member in members for key, share in member.attention(behaviour, user).items()}
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return np.any([member.informed(graph, users) for member in self.members.values()], axis=0)
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return np.any([member.informed(behaviour, users) for member in self.members.values()], axis=0)
 
     def memory(self) -> Memory:
         return max(member.memory() for member in self.members.values())
@@ -191,6 +195,6 @@ class Auto(Model):
     def state(self) -> State:
         return {"weights": self.weights, "members": [store_model(member) for member in self.members.values()]}
 
-    def restore(self, state: State, graph: BehaviourGraph) -> None:
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
         self.weights = state["weights"]
-        self.members = {saved["name"]: restore_model(saved, self.targets, graph) for saved in state["members"]}
+        self.members = {saved["name"]: restore_model(saved, self.targets, behaviour) for saved in state["members"]}

@@ -19,7 +19,13 @@ Attention = dict[tuple[str, int], float]
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Scores of users whose labels the model had not learned from when it scored them."""
+    """Scores of users whose labels the model had not learned from when it scored them.
+
+    Parameters
+    ----------
+    labels : Labels
+    scores : array of shape (users, outputs)
+    """
 
     labels: Labels
     scores: np.ndarray
@@ -30,7 +36,36 @@ class HeldOut:
 
 
 class Model(ABC):
-    """Scores are (users, outputs), laid out as `Targets` says. Calibration and explanations work on them alone."""
+    """The base of every model. It gives scores; calibration, metrics, explanations and the report come with them.
+
+    A subclass writes `fit`, `scores`, `state` and `restore`. Scores have the shape (users, outputs), with a logit for
+    each class and one standardised value for a number. `targets.prior` is the row of a user who is not known at all.
+
+    Parameters
+    ----------
+    settings : Settings
+        An instance of the class's `settings_type`.
+    targets : Targets
+
+    Examples
+    --------
+    >>> from hetprof.models import HeldOut, Model, register
+    >>> @register("guess")
+    ... class Guess(Model):
+    ...     def fit(self, behaviour, labels, job):
+    ...         return HeldOut(labels.validation, self.scores(behaviour, labels.validation.users))
+    ...
+    ...     def scores(self, behaviour, users):
+    ...         return np.tile(self.targets.prior, (len(users), 1))
+    ...
+    ...     def state(self):
+    ...         return {}
+    ...
+    ...     def restore(self, state, behaviour):
+    ...         pass
+    >>> float(hetprof.Profiler("guess", "group", test_size=0.25).fit(data).metrics_.auc[0])
+    0.5
+    """
 
     name: ClassVar[str]
     settings_type: ClassVar[type[Settings]] = Settings
@@ -40,37 +75,65 @@ class Model(ABC):
         self.targets = targets
         self.history: list[State] = []
 
-    def check(self, graph: BehaviourGraph) -> None:  # noqa: B027
+    def check(self, behaviour: BehaviourGraph) -> None:  # noqa: B027
         """Raise InputError if the model cannot work with this data or request."""
 
     @abstractmethod
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        """Learn from the training split, choose what is left to choose on the validation split, and score it."""
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        """Learn from the training split, choose what is left to choose on the validation split, and score it.
 
-    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:  # noqa: B027
+        Parameters
+        ----------
+        behaviour : BehaviourGraph
+            The reference: every user's events, and no labels.
+        labels : Labels
+            With `training` and `validation` parts, each of which has `users` and (users, targets) `values`.
+        job : Job
+            The seed and the device.
+
+        Returns
+        -------
+        HeldOut
+            Scores of users whose labels it had not learned from, which calibration is fitted to.
+        """
+
+    def finish(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> None:  # noqa: B027
         """Get ready to predict; with the setting `refit`, by learning from the validation users too."""
 
     @abstractmethod
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray: ...
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        """The users' scores. A user's must not depend on who else is asked about.
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        Parameters
+        ----------
+        behaviour : BehaviourGraph
+            The reference, or a request that is adapted to it.
+        users : array of shape (users,)
+            Their numbers in it.
+
+        Returns
+        -------
+        array of shape (users, outputs)
+        """
+
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         """The user vector under "user", and any patterns under their names."""
-        return {"user": self.scores(graph, users)}
+        return {"user": self.scores(behaviour, users)}
 
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
         return {}
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Whether the model has anything to go on for each user. The others get the prior."""
-        return graph.has_known_item[users]
+        return behaviour.has_known_item[users]
 
-    def informed_by_summary(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def informed_by_summary(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """For a model that reads users' summaries: whether there is a known item, a time, a value or a feature."""
-        informed = graph.has_known_item[users] | graph.features.has_user_feature[users]
-        for has_value in graph.features.has_event_feature.values():
+        informed = behaviour.has_known_item[users] | behaviour.features.has_user_feature[users]
+        for has_value in behaviour.features.has_event_feature.values():
             informed |= has_value[users]
-        if graph.census.has_times:
-            informed |= graph.timed_sessions.degrees[users] > 0
+        if behaviour.census.has_times:
+            informed |= behaviour.timed_sessions.degrees[users] > 0
         return informed
 
     def memory(self) -> Memory:
@@ -88,7 +151,22 @@ class Model(ABC):
         """Predict on this device from now on: "auto", "cpu" or a GPU."""
 
     @abstractmethod
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """What is stored of the model.
+
+        Returns
+        -------
+        dict
+            Nested dicts and lists of JSON values and NumPy arrays, with no user's id or label.
+        """
 
     @abstractmethod
-    def restore(self, state: State, graph: BehaviourGraph) -> None: ...
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
+        """Take up what `state` gave, in a model that was built with the same settings and targets.
+
+        Parameters
+        ----------
+        state : dict
+        behaviour : BehaviourGraph
+            The reference, perhaps without its users.
+        """

@@ -28,19 +28,19 @@ _UNSEEN_CLASS_GAP = 3.0
 class Majority(Model):
     """The class shares, or the mean, for everyone."""
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        return HeldOut(labels.validation, self.scores(graph, labels.validation.users))
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        return HeldOut(labels.validation, self.scores(behaviour, labels.validation.users))
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return np.tile(self.targets.prior, (len(users), 1))
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         return np.zeros(len(users), bool)
 
     def state(self) -> State:
         return {}
 
-    def restore(self, state: State, graph: BehaviourGraph) -> None:
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
         pass
 
 
@@ -64,16 +64,16 @@ class Linear(LinearModel):
 
         return LogisticRegression(max_iter=300, tol=3e-4, warm_start=True)
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        self._labels = self.affordable(graph, labels, job.seed)
-        self.views, matrices = fit_views(basic_views(graph), graph, self._labels.users, job)
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        self._labels = self.affordable(behaviour, labels, job.seed)
+        self.views, matrices = fit_views(basic_views(behaviour), behaviour, self._labels.users, job)
         self._rows = _Rows(side_by_side(self.views, matrices, len(self._labels.users)))
         with _without_convergence_warnings():
             self._trials = list(in_parallel(self._tune, self.targets.labelled(self._labels.values)))
         self._adopt([trial.weights for trial in self._trials])
-        return HeldOut(labels.validation, self.scores(graph, labels.validation.users))
+        return HeldOut(labels.validation, self.scores(behaviour, labels.validation.users))
 
-    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
+    def finish(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> None:
         def refit(task: tuple[Labelled, _Trial]) -> np.ndarray:
             (target, _, rows, values), trial = task
             is_complete = len(np.unique(values)) == len(getattr(trial.classifier, "classes_", ()))

@@ -9,31 +9,33 @@ from hetprof.storage import State
 
 
 class LinearModel(ViewModel):
+    """scores = bias + Σ over the views of rows × weights."""
+
     views: list[View]
     weights: list[np.ndarray]
     """For each view, (features, outputs)."""
     bias: np.ndarray
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         def of_chunk(chunk: np.ndarray) -> np.ndarray:
-            parts = zip(transform_views(self.views, graph, chunk), self.weights, strict=True)
+            parts = zip(transform_views(self.views, behaviour, chunk), self.weights, strict=True)
             return sum((rows @ weights for rows, weights in parts), np.tile(self.bias, (len(chunk), 1)))
 
-        return np.concatenate([of_chunk(chunk) for chunk in chunks(graph, users)])
+        return np.concatenate([of_chunk(chunk) for chunk in chunks(behaviour, users)])
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        informed = super().informed(graph, users)
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        informed = super().informed(behaviour, users)
         for view in self.views:
             if view.kind == "summary":
-                informed |= self.informed_by_summary(graph, users)
+                informed |= self.informed_by_summary(behaviour, users)
             if view.kind in ("context", "event", "user") and not informed.all():
-                informed[~informed] = np.diff(view.transform(graph, users[~informed]).indptr) > 0
+                informed[~informed] = np.diff(view.transform(behaviour, users[~informed]).indptr) > 0
         return informed
 
     def state(self) -> State:
         return {"views": [view.state() for view in self.views], "weights": self.weights, "bias": self.bias}
 
-    def restore(self, state: State, graph: BehaviourGraph) -> None:
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
         self.views = [View(**view) for view in state["views"]]
         self.weights = state["weights"]
         self.bias = state["bias"]

@@ -33,6 +33,16 @@ _EMBEDDING_WIDTH = 64
 
 
 class NeuralModel(Model):
+    """A `Model` that is one network, which the shared loop trains. A subclass writes `build`.
+
+    `register_network` makes one of a plain torch module. Subclass this to control the output layer and prediction.
+
+    Parameters
+    ----------
+    settings : TrainingSettings
+    targets : Targets
+    """
+
     settings_type: ClassVar[type[TrainingSettings]] = TrainingSettings
     cpu_only: ClassVar[bool] = False
     has_patterns: ClassVar[bool] = False
@@ -43,7 +53,7 @@ class NeuralModel(Model):
     """Until one is named, the network stays where it was trained or loaded."""
 
     @abstractmethod
-    def build(self, graph: BehaviourGraph) -> Network:
+    def build(self, behaviour: BehaviourGraph) -> Network:
         """A new network for this reference graph, with `outputs` outputs."""
 
     @property
@@ -51,26 +61,26 @@ class NeuralModel(Model):
         """One for each entry of `targets.prior`. Without targets, the outputs are the embedding."""
         return len(self.targets.prior) or getattr(self.settings, "width", _EMBEDDING_WIDTH)
 
-    def fit_without_labels(self, graph: BehaviourGraph, job: Job) -> None:
-        goals = own_behaviour(graph, self.outputs, job)
-        self.network, self.history = self._trainer(graph, job).train(self.name, goals.training, goals.validation)
-        self.network.remember(graph)
+    def fit_without_labels(self, behaviour: BehaviourGraph, job: Job) -> None:
+        goals = own_behaviour(behaviour, self.outputs, job)
+        self.network, self.history = self._trainer(behaviour, job).train(self.name, goals.training, goals.validation)
+        self.network.remember(behaviour)
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        self.network, self.history = self._trainer(graph, job).train(self.name, labels.training, labels.validation)
-        scores = distributed.sharded(lambda users: self.scores(graph, users), labels.validation.users)
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        self.network, self.history = self._trainer(behaviour, job).train(self.name, labels.training, labels.validation)
+        scores = distributed.sharded(lambda users: self.scores(behaviour, users), labels.validation.users)
         return HeldOut(labels.validation, scores)
 
-    def finish(self, graph: BehaviourGraph, labels: Labels, job: Job) -> None:
+    def finish(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> None:
         if self.settings.refit:
             probe = labels.training.users[:: len(labels.users) // _PROBE_USERS + 1]
-            validated = self.scores(graph, probe)
+            validated = self.scores(behaviour, probe)
             del self.network
             epochs = likely_best_epoch(self.history, len(labels.validation.users))
-            self.network, _ = self._trainer(graph, job).train(f"{self.name}-refit", labels, epochs=epochs)
-        self.network.remember(graph)
+            self.network, _ = self._trainer(behaviour, job).train(f"{self.name}-refit", labels, epochs=epochs)
+        self.network.remember(behaviour)
         if self.settings.refit:
-            self._match(validated, self.scores(graph, probe))
+            self._match(validated, self.scores(behaviour, probe))
 
     def _match(self, validated: np.ndarray, refitted: np.ndarray) -> None:
         """Calibration is fitted to the first network, so the second must have its scores' centre and spread."""
@@ -82,22 +92,22 @@ class NeuralModel(Model):
         self.scale = self.targets.per_output(np.sqrt(ratios))
         self.shift = old.mean(0) - self.scale * new.mean(0)
 
-    def _trainer(self, graph: BehaviourGraph, job: Job) -> Trainer:
+    def _trainer(self, behaviour: BehaviourGraph, job: Job) -> Trainer:
         objective = LabelLoss(self.targets) if self.targets else DirectionLoss()
         job = replace(job, device=CPU) if self.cpu_only else job
-        return Trainer(lambda: self.build(graph), graph, objective, self.settings, job)
+        return Trainer(lambda: self.build(behaviour), behaviour, objective, self.settings, job)
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        self._move_for(graph, users)
-        return self.targets.prior + self.shift + self.scale * self.network.evidence(graph, users)
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        self._move_for(behaviour, users)
+        return self.targets.prior + self.shift + self.scale * self.network.evidence(behaviour, users)
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
-        self._move_for(graph, users)
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        self._move_for(behaviour, users)
         if self.targets:
-            return self.network.embed(graph, users)
-        outputs = self.network.evidence(graph, users)
+            return self.network.embed(behaviour, users)
+        outputs = self.network.evidence(behaviour, users)
         directions = outputs / np.maximum(np.linalg.norm(outputs, axis=1, keepdims=True), 1e-12)
-        return (self.network.embed(graph, users) if self.has_patterns else {}) | {"user": directions}
+        return (self.network.embed(behaviour, users) if self.has_patterns else {}) | {"user": directions}
 
     def memory(self) -> Memory:
         return self.network.memory()
@@ -111,9 +121,9 @@ class NeuralModel(Model):
     def use_device(self, name: str) -> None:
         self._device = CPU if self.cpu_only else name
 
-    def _move_for(self, graph: BehaviourGraph, users: np.ndarray) -> None:
+    def _move_for(self, behaviour: BehaviourGraph, users: np.ndarray) -> None:
         def step_on(device: str) -> Callable[[], np.ndarray]:
-            return partial(self.network.to(device).evidence, graph, users[:_TRIAL_USERS])
+            return partial(self.network.to(device).evidence, behaviour, users[:_TRIAL_USERS])
 
         if self._device:
             device = torch.device(choose_device(self._device, step_on, len(users) / _TRIAL_USERS))
@@ -123,9 +133,9 @@ class NeuralModel(Model):
     def state(self) -> State:
         return {"weights": to_weights(self.network.state_dict()), "scale": self.scale, "shift": self.shift}
 
-    def restore(self, state: State, graph: BehaviourGraph) -> None:
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
         with torch.random.fork_rng([]):
-            self.network = self.build(graph).eval()
+            self.network = self.build(behaviour).eval()
         weights = to_tensors(state["weights"])
         for name in weights.keys() - self.network.state_dict().keys():  # what `remember` added
             self.network.register_buffer(name, weights[name])
@@ -143,8 +153,9 @@ def output_layer(inputs: int, outputs: int, silent: int = 0) -> nn.Linear:
     return layer
 
 
-def check_has_times(model: str, graph: BehaviourGraph) -> None:
-    if len(graph.log.event_item) and not len(graph.timed_sessions.sources):
+def check_has_times(model: str, behaviour: BehaviourGraph) -> None:
+    """Refuse events of which none has a time."""
+    if len(behaviour.log.event_item) and not len(behaviour.timed_sessions.sources):
         raise InputError(
             f"The model {model} needs timestamps, and these events have none. "
             "Add a timestamp column (or --map timestamp=YOURS), or use the model hgat."

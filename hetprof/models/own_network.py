@@ -51,6 +51,23 @@ def register_network(
     settings : subclass of NetworkSettings
     needs_times : bool
         Refuse events without timestamps.
+
+    Returns
+    -------
+    decorator
+
+    Examples
+    --------
+    >>> @hetprof.register_network("mean-item")
+    ... class MeanItem(torch.nn.Module):
+    ...     def __init__(self, metagraph, settings):
+    ...         super().__init__()
+    ...         self.inputs = hetprof.nn.NodeEmbedding(metagraph, settings.width)
+    ...
+    ...     def forward(self, blocks):
+    ...         return dgl.ops.copy_u_mean(blocks[-1]["event"], self.inputs(blocks[-1])["item"])
+    >>> len(hetprof.Profiler("mean-item", "group", epochs=1, test_size=0.25).fit(data).predict())
+    120
     """
 
     def add(module: M) -> M:
@@ -89,9 +106,9 @@ class _OwnNetwork(BlockNetwork):
         nobody = self.metagraph.reference.of_users(np.zeros(0, int))
         return Memory.HISTORIES if self.neighbour_hops(nobody) else Memory.NOTHING
 
-    def heterograph(self, graph: BehaviourGraph) -> Any:
-        hops = self.neighbour_hops(graph)
-        return to_heterograph(graph, self.metagraph, hops, histories=hops > 0)
+    def heterograph(self, behaviour: BehaviourGraph) -> Any:
+        hops = self.neighbour_hops(behaviour)
+        return to_heterograph(behaviour, self.metagraph, hops, histories=hops > 0)
 
     def user_vectors(self, blocks: list[Any]) -> Tensor:
         expected = (blocks[-1].num_dst_nodes("user"), self.settings.width)
@@ -109,8 +126,12 @@ class _OwnNetwork(BlockNetwork):
     def forward(self, mini_graph: list[Any]) -> Tensor:
         return self.head(self.user_vectors(mini_graph))
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
-        return {"user": self.in_chunks(lambda chunk: self.user_vectors(self.sample(graph, chunk, None)), graph, users)}
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "user": self.in_chunks(
+                lambda chunk: self.user_vectors(self.sample(behaviour, chunk, None)), behaviour, users
+            )
+        }
 
 
 class _OwnModel(NeuralModel):
@@ -119,15 +140,17 @@ class _OwnModel(NeuralModel):
     needs_times: ClassVar[bool]
     network: _OwnNetwork
 
-    def check(self, graph: BehaviourGraph) -> None:
+    def check(self, behaviour: BehaviourGraph) -> None:
         if self.needs_times:
-            check_has_times(self.name, graph)
+            check_has_times(self.name, behaviour)
 
-    def build(self, graph: BehaviourGraph) -> _OwnNetwork:
-        return _OwnNetwork(Metagraph.of(graph), self.settings, self.module, self.outputs)
+    def build(self, behaviour: BehaviourGraph) -> _OwnNetwork:
+        return _OwnNetwork(Metagraph.of(behaviour), self.settings, self.module, self.outputs)
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         if self.needs_times:
-            return graph.timed_sessions.degrees[users] > 0
-        informed = self.informed_by_summary(graph, users)
-        return informed | (graph.neighbours.degrees[users] > 0) if self.network.neighbour_hops(graph) else informed
+            return behaviour.timed_sessions.degrees[users] > 0
+        informed = self.informed_by_summary(behaviour, users)
+        return (
+            informed | (behaviour.neighbours.degrees[users] > 0) if self.network.neighbour_hops(behaviour) else informed
+        )

@@ -22,9 +22,11 @@ from hetprof.training.targets import Labels, Target, Targets
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
+    """A model, and the stages that its scores pass in turn: matrix, piecewise, activity and gaps."""
+
     model: Model
-    rescaling: MatrixScaling
-    bend: PiecewiseScaling
+    matrix_scaling: MatrixScaling
+    piecewise_scaling: PiecewiseScaling
     powers: dict[str, float]
     """Per class target, how far the decision leans towards rare classes."""
     intervals: dict[str, list[IntervalEnd]]
@@ -34,22 +36,22 @@ class Predictor:
 
     @classmethod
     def calibrate(
-        cls, model: Model, graph: BehaviourGraph, labels: Labels, held_out: HeldOut, balanced: bool, job: Job
+        cls, model: Model, behaviour: BehaviourGraph, labels: Labels, held_out: HeldOut, balanced: bool, job: Job
     ) -> "Predictor":
         """For a finished model, which learned from `labels`."""
         targets = model.targets
         values = held_out.labels.values
-        rescaling = MatrixScaling.fit(targets, held_out.scores, values)
-        bend = PiecewiseScaling.fit(targets, rescaling(held_out.scores), values)
-        scores = bend(targets, rescaling(held_out.scores))
+        matrix_scaling = MatrixScaling.fit(targets, held_out.scores, values)
+        piecewise_scaling = PiecewiseScaling.fit(targets, matrix_scaling(held_out.scores), values)
+        scores = piecewise_scaling(targets, matrix_scaling(held_out.scores))
 
         def rescaled_scores(request: BehaviourGraph) -> np.ndarray:
-            return bend(targets, rescaling(model.scores(request, np.arange(request.num_users))))
+            return piecewise_scaling(targets, matrix_scaling(model.scores(request, np.arange(request.num_users))))
 
         activity = ActivityCalibration.fit(
-            targets, graph, labels, HeldOut(held_out.labels, scores), rescaled_scores, job
+            targets, behaviour, labels, HeldOut(held_out.labels, scores), rescaled_scores, job
         )
-        scores = activity(targets, scores, graph.event_counts[held_out.labels.users])
+        scores = activity(targets, scores, behaviour.event_counts[held_out.labels.users])
         powers = {}
         intervals = {}
         for target, columns, rows, known in targets.labelled(values):
@@ -57,7 +59,15 @@ class Predictor:
                 powers[target.name] = balancing_power(target, scores[rows, columns], known) if balanced else 0.0
             else:
                 intervals[target.name] = fit_interval(_within_bounds(target, scores[rows, columns.start]), known)
-        return cls(model, rescaling, bend, powers, intervals, activity, UnfamiliarGaps.among(graph, labels.users))
+        return cls(
+            model,
+            matrix_scaling,
+            piecewise_scaling,
+            powers,
+            intervals,
+            activity,
+            UnfamiliarGaps.among(behaviour, labels.users),
+        )
 
     @classmethod
     def without_targets(cls, model: Model) -> "Predictor":
@@ -76,24 +86,28 @@ class Predictor:
     def targets(self) -> Targets:
         return self.model.targets
 
-    def predict(self, graph: BehaviourGraph, users: np.ndarray) -> list[Outcome]:
-        scores = distributed.sharded(partial(self.scores, graph), users)
-        return self.outcomes(scores, graph.event_counts[users])
+    def predict(self, behaviour: BehaviourGraph, users: np.ndarray) -> list[Outcome]:
+        scores = distributed.sharded(partial(self.scores, behaviour), users)
+        return self.outcomes(scores, behaviour.event_counts[users])
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self.calibrated(self.model.scores(graph, users), graph, users)
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.calibrated(self.model.scores(behaviour, users), behaviour, users)
 
-    def calibrated(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def calibrated(self, scores: np.ndarray, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """Exactly the prior where nothing is known."""
-        scores = self._rescaled(scores, graph, users)
-        scores = self.gaps.corrected(scores, graph, users, self.targets, self._plain_scores)
-        return np.where(self.model.informed(graph, users)[:, None], scores, self.targets.prior)
+        scores = self._rescaled(scores, behaviour, users)
+        scores = self.gaps.corrected(scores, behaviour, users, self.targets, self._plain_scores)
+        return np.where(self.model.informed(behaviour, users)[:, None], scores, self.targets.prior)
 
-    def _rescaled(self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self.activity(self.targets, self.bend(self.targets, self.rescaling(scores)), graph.event_counts[users])
+    def _rescaled(self, scores: np.ndarray, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.activity(
+            self.targets,
+            self.piecewise_scaling(self.targets, self.matrix_scaling(scores)),
+            behaviour.event_counts[users],
+        )
 
-    def _plain_scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self._rescaled(self.model.scores(graph, users), graph, users)
+    def _plain_scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self._rescaled(self.model.scores(behaviour, users), behaviour, users)
 
     def outcomes(self, scores: np.ndarray, event_counts: np.ndarray) -> list[Outcome]:
         outcomes = []
@@ -115,8 +129,8 @@ class Predictor:
         return {
             "model": store_model(self.model),
             "targets": [asdict(target) for target in self.targets],
-            "rescaling": {"matrix": self.rescaling.matrix, "offset": self.rescaling.offset},
-            "bend": {"sharpnesses": self.bend.sharpnesses},
+            "matrix_scaling": {"matrix": self.matrix_scaling.matrix, "offset": self.matrix_scaling.offset},
+            "piecewise_scaling": {"sharpnesses": self.piecewise_scaling.sharpnesses},
             "activity": self.activity.state(),
             "gaps": self.gaps.state(),
             "powers": self.powers,
@@ -124,13 +138,21 @@ class Predictor:
         }
 
     @classmethod
-    def restore(cls, state: State, graph: BehaviourGraph) -> "Predictor":
-        model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), graph)
+    def restore(cls, state: State, behaviour: BehaviourGraph) -> "Predictor":
+        model = restore_model(state["model"], Targets(Target(**target) for target in state["targets"]), behaviour)
         gaps = UnfamiliarGaps.restore(state["gaps"])
         intervals = {name: [IntervalEnd(**end) for end in ends] for name, ends in state["intervals"].items()}
         activity = ActivityCalibration.restore(state["activity"])
-        rescaling = MatrixScaling(**state["rescaling"])
-        return cls(model, rescaling, PiecewiseScaling(**state["bend"]), state["powers"], intervals, activity, gaps)
+        matrix_scaling = MatrixScaling(**state["matrix_scaling"])
+        return cls(
+            model,
+            matrix_scaling,
+            PiecewiseScaling(**state["piecewise_scaling"]),
+            state["powers"],
+            intervals,
+            activity,
+            gaps,
+        )
 
 
 def _within_bounds(target: Target, standardised: np.ndarray) -> np.ndarray:

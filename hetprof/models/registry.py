@@ -56,7 +56,25 @@ MODELS = _Registry()
 
 
 def register(name: str) -> Callable[[M], M]:
-    """Make a model available by name to `Profiler` and `compare`."""
+    """Make a subclass of `Model` available by name to `Profiler`, `compare` and the command line.
+
+    Parameters
+    ----------
+    name : str
+
+    Returns
+    -------
+    decorator
+
+    Examples
+    --------
+    >>> from hetprof.models import get_model, register
+    >>> @register("my-linear")
+    ... class MyLinear(get_model("linear")):
+    ...     strengths = (1.0,)
+    >>> hetprof.Profiler("my-linear", "group", test_size=0.25).fit(data).metrics_.model[0]
+    'my-linear'
+    """
 
     def add(model: M) -> M:
         model.name = name
@@ -67,12 +85,14 @@ def register(name: str) -> Callable[[M], M]:
 
 
 def check_model_name(name: str) -> None:
+    """Refuse a name that nothing has registered."""
     if name not in MODELS:
         advice = "For a model of your own, import the module that registers it, or name that with --module."
         raise InputError(f"{unknown('model', name, sorted(MODELS))} {advice}")
 
 
 def get_model(name: str) -> type[Model]:
+    """The class that is registered under this name."""
     check_model_name(name)
     return MODELS[name]
 
@@ -82,8 +102,9 @@ def store_model(model: Model) -> State:
     return {"name": model.name, "settings": model.settings.model_dump(), "state": model.state()}
 
 
-def restore_model(saved: State, targets: Targets, graph: BehaviourGraph) -> Model:
+def restore_model(saved: State, targets: Targets, behaviour: BehaviourGraph) -> Model:
+    """The reverse of `store_model`."""
     kind = get_model(saved["name"])
     model = kind(kind.settings_type(**saved["settings"]), targets)
-    model.restore(saved["state"], graph)
+    model.restore(saved["state"], behaviour)
     return model

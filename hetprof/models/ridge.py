@@ -60,6 +60,8 @@ class Design:
 
 
 class Solution(NamedTuple):
+    """At one penalty."""
+
     out_of_fold: np.ndarray
     """(users, outputs): each user's prediction by the fit that left their fold out."""
     dual: np.ndarray

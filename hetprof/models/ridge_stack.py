@@ -105,8 +105,8 @@ def _completion(classes: int) -> np.ndarray:
 class RidgeStack(LinearModel, CrossValidated):
     """Each view gets the penalty and the weight that it earns. The result is still one linear model."""
 
-    def learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
-        views, matrices = fit_views(basic_views(graph) + extra_views(graph), graph, labels.users, job)
+    def learn(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
+        views, matrices = fit_views(basic_views(behaviour) + extra_views(behaviour), behaviour, labels.users, job)
         joined = [number for number, view in enumerate(views) if view.kind != "phrases"]
         joint_views = [views[number] for number in joined]
         joint_matrix = side_by_side(joint_views, [matrices[number] for number in joined], len(labels.users))

@@ -26,11 +26,11 @@ _LEAST_EXPLAINED = 0.02
 _HOURS_PER_PART = 3
 
 
-def has_calendar_signal(graph: BehaviourGraph, targets: Targets, blend: HeldOut) -> bool:
+def has_calendar_signal(behaviour: BehaviourGraph, targets: Targets, blend: HeldOut) -> bool:
     """Whether the order of events, or some pair of time, place and item, predicts the blend's held-out errors."""
-    users = graph.sample_users(blend.labels.users, _MOST_USERS, _MOST_EVENTS, _FEWEST_USERS)
+    users = behaviour.sample_users(blend.labels.users, _MOST_USERS, _MOST_EVENTS, _FEWEST_USERS)
     sample = pd.Index(blend.labels.users).get_indexer(users)
-    bags = list(_pattern_bags(graph, users))
+    bags = list(_pattern_bags(behaviour, users))
     for target, columns, rows, values in targets.labelled(blend.labels.values[sample]):
         if target.is_skewed or len(rows) < MIN_LABELS:  # networks are never blended for a skewed amount
             continue
@@ -58,14 +58,14 @@ def _leave_one_out_correlation(bag: sp.csr_array, errors: np.ndarray) -> float:
     return float((predicted * errors).sum() / ((np.linalg.norm(predicted) + 1e-3) * (np.linalg.norm(errors) + 1e-3)))
 
 
-def _pattern_bags(graph: BehaviourGraph, users: np.ndarray) -> Iterator[sp.csr_array]:
-    sessions = graph.timed_sessions.select(users)
-    events = graph.events_of(sessions.sources)
-    owners = sessions.targets[events.targets]
-    items = graph.log.event_item[events.sources]
-    things = [column.cells[items] for name, column in graph.items.fields.items() if name != TITLE]
+def _pattern_bags(behaviour: BehaviourGraph, users: np.ndarray) -> Iterator[sp.csr_array]:
+    sessions = behaviour.timed_sessions.select(users)
+    events = behaviour.events_of(sessions.sources)
+    owners = sessions.destinations[events.destinations]
+    items = behaviour.log.event_item[events.sources]
+    things = [column.cells[items] for name, column in behaviour.items.fields.items() if name != TITLE]
 
-    is_later = (np.diff(events.targets) > 0) | (np.diff(graph.log.event_seconds[events.sources]) > 0)
+    is_later = (np.diff(events.destinations) > 0) | (np.diff(behaviour.log.event_seconds[events.sources]) > 0)
     follows = np.flatnonzero((np.diff(owners) == 0) & is_later)
     for own in things:
         earlier = own[follows]
@@ -75,15 +75,17 @@ def _pattern_bags(graph: BehaviourGraph, users: np.ndarray) -> Iterator[sp.csr_a
         yield _bag_of_pairs(owners[follows], *pairs, np.sign(later - earlier), len(users))
 
     keys = {
-        unit: graph.unit_keys(unit, sessions.sources) for unit in ("hour", "weekday", PLACE) if graph.supports(unit)
+        unit: behaviour.units.keys(unit, sessions.sources)
+        for unit in ("hour", "weekday", PLACE)
+        if behaviour.units.varies(unit)
     }
     if "hour" in keys:
         keys["hour"] = keys["hour"] // _HOURS_PER_PART
     for unit, own_keys in keys.items():
         if unit != PLACE and PLACE in keys:
-            yield _bag_of_pairs(sessions.targets, own_keys, keys[PLACE], np.ones(len(own_keys)), len(users))
+            yield _bag_of_pairs(sessions.destinations, own_keys, keys[PLACE], np.ones(len(own_keys)), len(users))
         for own in things:
-            yield _bag_of_pairs(owners, own_keys[events.targets], own, np.ones(len(own)), len(users))
+            yield _bag_of_pairs(owners, own_keys[events.destinations], own, np.ones(len(own)), len(users))
 
 
 def _bag_of_pairs(

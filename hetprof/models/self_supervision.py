@@ -17,21 +17,21 @@ _MOST_USERS = 50_000
 _VALIDATION_SIZE = 0.1
 
 
-def own_behaviour(graph: BehaviourGraph, width: int, job: Job) -> Labels:
+def own_behaviour(behaviour: BehaviourGraph, width: int, job: Job) -> Labels:
     """`width` numbers for each user of a sample, in the place of labels."""
     from sklearn.utils.extmath import randomized_svd
 
-    users = np.flatnonzero(graph.is_described)
+    users = np.flatnonzero(behaviour.is_described)
     if len(users) < MIN_LABELS:
         raise InputError(f"There are {len(users)} users; {MIN_LABELS} are needed to learn embeddings.")
     users = np.sort(np.random.default_rng(job.seed).permutation(users)[:_MOST_USERS])
-    users = affordable_users(graph, users, job.seed)
-    views, matrices = fit_views(basic_views(graph), graph, users, job)
+    users = affordable_users(behaviour, users, job.seed)
+    views, matrices = fit_views(basic_views(behaviour), behaviour, users, job)
     left, sizes, _ = randomized_svd(side_by_side(views, matrices, len(users)), width, random_state=job.seed % 2**32)
     components = (left - left.mean(0)) * sizes
     # Halfway to equal variances, or the first few components would be all that the network learns.
     components /= np.sqrt(components.std(0) + 1e-6)
     values = np.pad(components, ((0, 0), (0, width - components.shape[1])))
-    ids = graph.log.user_ids.take(users).to_pylist()
+    ids = behaviour.log.user_ids.take(users).to_pylist()
     validates = splits.is_validation(ids, np.zeros((len(users), 1)), job.seed, _VALIDATION_SIZE)
     return Labels(users, values, validates, groups=users)

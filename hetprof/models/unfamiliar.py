@@ -36,6 +36,8 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class UnfamiliarGaps:
+    """The stage of calibration that goes by what a user lacks."""
+
     parts: list[str]
     probe: np.ndarray
     """Labelled users of the reference. A stored run has every line in their place."""
@@ -43,21 +45,21 @@ class UnfamiliarGaps:
     """For nothing lacking, for each part alone, and for all the columns of the events together."""
 
     @classmethod
-    def among(cls, graph: BehaviourGraph, labelled: np.ndarray) -> "UnfamiliarGaps":
+    def among(cls, behaviour: BehaviourGraph, labelled: np.ndarray) -> "UnfamiliarGaps":
         familiar = max(_FAMILIAR_SHARE * len(labelled), min(_FAMILIAR_USERS, len(labelled) / 2))
-        parts = [part for part, lacking in omissions(graph).items() if lacking[labelled].sum() < familiar]
-        return cls(parts, graph.sample_users(labelled, _PROBE_USERS, _PROBE_EVENTS))
+        parts = [part for part, lacking in omissions(behaviour).items() if lacking[labelled].sum() < familiar]
+        return cls(parts, behaviour.sample_users(labelled, _PROBE_USERS, _PROBE_EVENTS))
 
     def corrected(
-        self, scores: np.ndarray, graph: BehaviourGraph, users: np.ndarray, targets: Targets, score: Scorer
+        self, scores: np.ndarray, behaviour: BehaviourGraph, users: np.ndarray, targets: Targets, score: Scorer
     ) -> np.ndarray:
         """`score` is what gave `scores`."""
         if not self.parts:
             return scores
-        lacking = np.stack([omissions(graph)[part][users] for part in self.parts], axis=1)
+        lacking = np.stack([omissions(behaviour)[part][users] for part in self.parts], axis=1)
         if not lacking.any():
             return scores
-        self.measure(graph.reference, targets, score)
+        self.measure(behaviour.reference, targets, score)
         scores = scores.copy()
         for pattern in np.unique(lacking[lacking.any(1)], axis=0):
             centre, slopes, level = self._line(tuple(np.array(self.parts)[pattern].tolist()))

@@ -61,12 +61,12 @@ class View:
         """Its weight where all views form one matrix."""
         return _WEIGHTS.get(self.kind, 1.0)
 
-    def fit(self, graph: BehaviourGraph, population: np.ndarray, learners: int) -> tuple["View", sp.csr_array]:
+    def fit(self, behaviour: BehaviourGraph, population: np.ndarray, learners: int) -> tuple["View", sp.csr_array]:
         """Keep the features that two users have, one of them among the first `learners`; return all users' rows."""
         if self.kind == "summary":
-            fitted = replace(self, keys=np.arange(len(summary_knots(graph))))
-            return fitted, fitted.transform(graph, population)
-        bag, keys = self._bag(graph, population)
+            fitted = replace(self, keys=np.arange(len(summary_knots(behaviour))))
+            return fitted, fitted.transform(behaviour, population)
+        bag, keys = self._bag(behaviour, population)
         users = np.bincount(bag.sources, minlength=len(keys))
         first = bag.select(np.arange(learners))
         kept = np.flatnonzero((users >= 2) & (np.bincount(first.sources, minlength=len(keys)) > 0))
@@ -77,18 +77,18 @@ class View:
         fitted = replace(self, keys=keys[kept], idf=idf(np.append(users[kept], 1), len(population)))
         return fitted, fitted._weigh(bag, keys)
 
-    def transform(self, graph: BehaviourGraph, users: np.ndarray) -> sp.csr_array:
+    def transform(self, behaviour: BehaviourGraph, users: np.ndarray) -> sp.csr_array:
         if self.kind == "summary":
-            ranks = summary_ranks(graph, users)
+            ranks = summary_ranks(behaviour, users)
             return sp.csr_array(ranks / np.float32(np.sqrt(ranks.shape[1])))
-        return self._weigh(*self._remembered_bag(graph, users))
+        return self._weigh(*self._remembered_bag(behaviour, users))
 
-    def _remembered_bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+    def _remembered_bag(self, behaviour: BehaviourGraph, users: np.ndarray) -> Bag:
         """The members of an ensemble and the baselines ask for the same users in turn."""
-        last_users, bag = graph.derived.get(self.identity, (None, None))
+        last_users, bag = behaviour.derived.get(self.identity, (None, None))
         if bag is None or not np.array_equal(users, last_users):
-            bag = self._bag(graph, users)
-            graph.derived[self.identity] = (users.copy(), bag)
+            bag = self._bag(behaviour, users)
+            behaviour.derived[self.identity] = (users.copy(), bag)
         return bag
 
     def _weigh(self, bag: Relation, keys: np.ndarray) -> sp.csr_array:
@@ -97,17 +97,17 @@ class View:
         known = self.keys.take(position, mode="clip") == keys if len(self.keys) else np.zeros(len(keys), bool)
         columns = np.where(known, position, -1).astype(np.int32)[bag.sources]
         if self.kind == "values":  # their size is the evidence, so the rows are not brought to length one
-            weights = bag.edge_weights / np.sqrt(np.maximum(bag.degrees, 1))[bag.targets]
+            weights = bag.edge_weights / np.sqrt(np.maximum(bag.degrees, 1))[bag.destinations]
         else:
             weights = np.log2(1 + bag.edge_weights) * self.idf[columns]
-            owners = bag.targets
+            owners = bag.destinations
             weights /= np.sqrt(np.bincount(owners, weights**2))[owners]
         return replace(bag, weights=weights.astype(np.float32)).renumber(columns, len(self.keys)).matrix()
 
-    def _bag(self, graph: BehaviourGraph, users: np.ndarray) -> Bag:
+    def _bag(self, behaviour: BehaviourGraph, users: np.ndarray) -> Bag:
         if self.kind == "values":
-            return bags.relative_values(graph, users, self.source, self.number)
-        return _BAGS[self.kind](graph, users, self.source)
+            return bags.relative_values(behaviour, users, self.source, self.number)
+        return _BAGS[self.kind](behaviour, users, self.source)
 
     def state(self) -> State:
         return {"kind": self.kind, "source": self.source, "keys": self.keys, "idf": self.idf, "number": self.number}

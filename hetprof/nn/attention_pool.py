@@ -24,6 +24,12 @@ class AttentionPool(nn.Module):
         Of the layer that scores them. With 0 nothing is learned, and the layer takes the mean.
     start_at_prior : bool
         Start with all scores equal.
+
+    Examples
+    --------
+    >>> block = dgl.create_block(([0, 1, 2, 2], [0, 0, 0, 1]))
+    >>> hetprof.nn.AttentionPool(8, hidden=4)(block, torch.randn(3, 8)).shape
+    torch.Size([2, 8])
     """
 
     def __init__(self, width: int, hidden: int, *, start_at_prior: bool = False) -> None:
@@ -51,6 +57,10 @@ class AttentionPool(nn.Module):
             A fixed prior, by which α is multiplied before it is normalised.
         scores : Tensor of shape (sources,), optional
             The result of `score`, where several relations share their sources.
+
+        Returns
+        -------
+        Tensor of shape (destinations, width)
         """
         if isinstance(feat, Mapping):
             relation, h = _as_one_relation(graph, feat)
@@ -66,7 +76,16 @@ class AttentionPool(nn.Module):
         return tanh_scores(h, self.project, self.context.weight[0])
 
     def attention(self, graph: Any, feat: NodeFeatures, edge_weight: Tensor | None = None) -> Tensor:
-        """α, of shape (edges,)."""
+        """α for each edge.
+
+        Parameters
+        ----------
+        graph, feat, edge_weight : as for `forward`
+
+        Returns
+        -------
+        Tensor of shape (edges,)
+        """
         edges = InEdges(graph)
         h = of_sources(feat)
         return edges.by_id(pooling_weights(edges.weighted(edge_weight), h, self.score(h)))
@@ -74,7 +93,7 @@ class AttentionPool(nn.Module):
 
 def _as_one_relation(graph: Any, feat: Mapping[str, Tensor]) -> tuple[Relation, Tensor]:
     edge_types = [edge_type for edge_type in graph.canonical_etypes if edge_type[0] in feat]
-    if len({target for _, _, target in edge_types}) != 1:
+    if len({destination for _, _, destination in edge_types}) != 1:
         raise ValueError(f"The relations from {', '.join(feat)} must all lead to one node type.")
     if len(edge_types) == 1:
         return InEdges(graph[edge_types[0]]).relation, feat[edge_types[0][0]]

@@ -20,7 +20,7 @@ _HAS_BFLOAT16 = _HAS_ONEDNN and bool(
 
 
 def multiplier(weight: Tensor, low_precision: bool = False) -> Callable[[Tensor], Tensor]:
-    """x -> x Wᵀ, for any number of calls. `low_precision` allows bfloat16, which training bears and prediction does not."""
+    """x -> x Wᵀ, for any number of calls. `low_precision` allows bfloat16, which only training bears."""
 
     @cache
     def narrowed() -> Tensor:
@@ -44,6 +44,8 @@ def outer_sum(a: Tensor, b: Tensor, low_precision: bool) -> Tensor:
 
 
 class Dense(nn.Linear):
+    """`nn.Linear`, with quicker products where it is wide."""
+
     def forward(self, input: Tensor) -> Tensor:
         if _is_wide(input, self.out_features):
             return _WideLinear.apply(input, self.weight, self.bias, self.training)

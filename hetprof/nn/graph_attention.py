@@ -24,6 +24,12 @@ class GraphAttention(nn.Module):
         The width of the inputs, that of each head, and the number of heads.
     average : bool
         Average the heads, in place of concatenating them.
+
+    Examples
+    --------
+    >>> block = dgl.create_block(([0, 1, 2, 2], [0, 0, 0, 1]))
+    >>> hetprof.nn.GraphAttention(8, 4, heads=3)(block, torch.randn(3, 8)).shape
+    torch.Size([2, 12])
     """
 
     def __init__(self, inputs: int, width: int, heads: int, *, average: bool = False) -> None:
@@ -36,19 +42,32 @@ class GraphAttention(nn.Module):
             nn.init.xavier_uniform_(parameter)
 
     def forward(self, graph: Any, feat: NodeFeatures) -> Tensor:
-        """(sources, inputs) -> (destinations, heads × width), or (destinations, width) where heads are averaged."""
+        """Attend over each node and its neighbours.
+
+        Parameters
+        ----------
+        graph : DGLGraph or block
+            With one edge type.
+        feat : Tensor of shape (sources, inputs), or a pair of Tensors
+            With a pair, the second holds the destinations' features.
+
+        Returns
+        -------
+        Tensor of shape (destinations, heads × width)
+            Or (destinations, width), where heads are averaged.
+        """
         neighbours = InEdges(graph).relation
         h = of_sources(feat)
         own_features = of_destinations(graph, feat)
-        own_rows = np.arange(neighbours.num_targets)
+        own_rows = np.arange(neighbours.num_destinations)
         if isinstance(feat, tuple):
             own_rows += len(h)
             h = torch.cat([h, own_features])
         edges = Relation.merge([Relation.of_choices(own_rows, len(h)), neighbours])
 
         z = self.project(h).unflatten(1, self.source_vector.shape)
-        as_target = (gather(z, own_rows) * self.target_vector).sum(2)
+        as_destination = (gather(z, own_rows) * self.target_vector).sum(2)
         as_source = (z * self.source_vector).sum(2)
-        logits = F.leaky_relu(gather(as_target, edges.targets) + gather(as_source, edges.sources), 0.2)
+        logits = F.leaky_relu(gather(as_destination, edges.destinations) + gather(as_source, edges.sources), 0.2)
         heads = message_sum(edges, z, edge_softmax(edges, logits))
         return heads.mean(1) if self.average else heads.flatten(1)

@@ -9,6 +9,7 @@ NodeFeatures = Tensor | tuple[Tensor, Tensor]
 
 
 def of_sources(feat: NodeFeatures) -> Tensor:
+    """The source nodes' features."""
     return feat[0] if isinstance(feat, tuple) else feat
 
 

@@ -20,13 +20,25 @@ class _QueryAttention(nn.Module):
         self.bias = nn.Parameter(torch.zeros(()))
 
     def forward(self, edges: Relation, units: Tensor, queries: Tensor) -> Tensor:
-        return torch.tanh(torch.linalg.vecdot(units, gather(self.bilinear(queries), edges.targets)) + self.bias)
+        return torch.tanh(torch.linalg.vecdot(units, gather(self.bilinear(queries), edges.destinations)) + self.bias)
 
 
 class InteractiveAttention(nn.Module):
     """Time units attend with the mean place as their query, and places with the mean time unit (13).
 
     α = softmax(f) over a user's units (14, 17), each pattern is Σ α e (16, 18), and the two are concatenated (19).
+
+    Parameters
+    ----------
+    width : int
+        Of the time units and the places.
+
+    Examples
+    --------
+    >>> _, _, blocks = hetprof.samplers.CalendarSampler(["hour", "place"]).sample(data.graph, {"user": torch.arange(2)})
+    >>> units = {unit: torch.randn(blocks[-1].num_src_nodes(unit), 8) for unit in ("hour", "place")}
+    >>> hetprof.nn.InteractiveAttention(8)(blocks[-1], units).shape
+    torch.Size([2, 16])
     """
 
     def __init__(self, width: int) -> None:
@@ -35,14 +47,32 @@ class InteractiveAttention(nn.Module):
         self.over_places = _QueryAttention(width)
 
     def forward(self, graph: Any, feat: Mapping[str, Tensor]) -> Tensor:
-        """{time unit's type: (units, width), place's type: (places, width)} -> (destinations, 2 × width).
+        """Join a temporal and a spatial pattern.
 
-        `graph` has one relation from each of the two node types, both to the same type.
+        Parameters
+        ----------
+        graph : DGLGraph or block
+            With one relation from each of the two node types, both to the same type.
+        feat : dict of Tensors of shape (nodes, width)
+            By node type: the time unit's, and then the place's.
+
+        Returns
+        -------
+        Tensor of shape (destinations, 2 × width)
         """
         return torch.cat([softmax_pool(*side) for _, *side in self._sides(graph, feat)], 1)
 
     def attention(self, graph: Any, feat: Mapping[str, Tensor]) -> list[Tensor]:
-        """α for each edge of the two relations."""
+        """α for each edge of the two relations.
+
+        Parameters
+        ----------
+        graph, feat : as for `forward`
+
+        Returns
+        -------
+        list of two Tensors of shape (edges,)
+        """
         return [edges.by_id(pooling_weights(*side)) for edges, *side in self._sides(graph, feat)]
 
     def _sides(self, graph: Any, feat: Mapping[str, Tensor]) -> list[tuple[Any, ...]]:

@@ -23,6 +23,12 @@ class NodeEmbedding(nn.Module):
     width : int
     min_users : int
         The users that a token needs to get a vector of its own.
+
+    Examples
+    --------
+    >>> from hetprof.graph.metagraph import Metagraph
+    >>> hetprof.nn.NodeEmbedding(Metagraph.of(data.behaviour), 8)(data.graph)["user"].shape
+    torch.Size([120, 8])
     """
 
     def __init__(self, metagraph: Metagraph, width: int, min_users: int = 2) -> None:
@@ -41,7 +47,17 @@ class NodeEmbedding(nn.Module):
             nn.init.normal_(weight, std=0.01)
 
     def forward(self, graph: Any) -> dict[str, Tensor]:
-        """{node type: (source nodes, width)}, for a block or a whole graph."""
+        """Give each source node its vector.
+
+        Parameters
+        ----------
+        graph : DGLGraph or block
+
+        Returns
+        -------
+        dict of Tensors of shape (source nodes, width)
+            By node type.
+        """
         vectors = {}
         for node_type in graph.srctypes:
             features = graph.srcnodes[node_type].data

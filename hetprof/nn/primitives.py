@@ -16,10 +16,12 @@ from hetprof.graph.relation import Relation
 
 
 def as_index(numbers: np.ndarray, like: Tensor) -> Tensor:
+    """As int64, on the device of `like`."""
     return torch.as_tensor(numbers, dtype=torch.int64, device=like.device)
 
 
 def as_values(values: np.ndarray | Tensor, like: Tensor) -> Tensor:
+    """In the type, and on the device, of `like`."""
     return torch.as_tensor(values, device=like.device).to(like.dtype)
 
 
@@ -29,7 +31,7 @@ def gather(x: Tensor, rows: np.ndarray) -> Tensor:
 
 
 def neighbour_sum(block: Relation, x: Tensor, weights: np.ndarray | None = None) -> Tensor:
-    """out_i = Σ_j w_ij x_j. A target without edges gets zeros."""
+    """out_i = Σ_j w_ij x_j. A destination without edges gets zeros."""
     return _NeighbourSum.apply(x, None, None if weights is None else as_values(weights, x), block)
 
 
@@ -46,7 +48,7 @@ def pooling_weights(block: Relation, like: Tensor, scores: Tensor | None) -> Ten
 
 
 def edge_softmax(block: Relation, logits: Tensor) -> Tensor:
-    """Softmax over each target's edges. Shape (edges, heads)."""
+    """Softmax over each destination's edges. Shape (edges, heads)."""
     if _dgl_can_run(logits):
         return dgl.ops.edge_softmax(block.dgl_graph, logits)
     return torch_edge_softmax(block, logits)
@@ -60,18 +62,20 @@ def message_sum(block: Relation, x: Tensor, attention: Tensor) -> Tensor:
 
 
 def torch_edge_softmax(block: Relation, logits: Tensor) -> Tensor:
+    """`edge_softmax` on torch's kernels."""
     if not len(logits):
         return logits
     offsets = as_index(block.offsets, logits)
-    targets = as_index(block.targets, logits)
+    destinations = as_index(block.destinations, logits)
     largest = torch.segment_reduce(logits.detach(), "max", offsets=offsets, unsafe=True)
-    weights = (logits - largest.index_select(0, targets)).exp()
-    return weights / torch.segment_reduce(weights, "sum", offsets=offsets, unsafe=True).index_select(0, targets)
+    weights = (logits - largest.index_select(0, destinations)).exp()
+    return weights / torch.segment_reduce(weights, "sum", offsets=offsets, unsafe=True).index_select(0, destinations)
 
 
 def torch_message_sum(block: Relation, x: Tensor, attention: Tensor) -> Tensor:
+    """`message_sum` on torch's kernels."""
     messages = gather(x, block.sources) * attention.unsqueeze(-1)
-    return x.new_zeros(block.num_targets, *x.shape[1:]).index_add(0, as_index(block.targets, x), messages)
+    return x.new_zeros(block.num_destinations, *x.shape[1:]).index_add(0, as_index(block.destinations, x), messages)
 
 
 def _dgl_can_run(edge_values: Tensor) -> bool:
@@ -103,12 +107,12 @@ class _NeighbourSum(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None, None]:
         weights, *pooled = ctx.saved_tensors
-        offsets, targets, edges = ctx.block.reversed
+        offsets, destinations, edges = ctx.block.reversed
         weights = None if weights is None else gather(weights, edges)
-        grad_x = _bag(grad, offsets, targets, weights)
+        grad_x = _bag(grad, offsets, destinations, weights)
         grad_scores = None
         if pooled:
             x, out = pooled
-            shared = _bag(torch.linalg.vecdot(grad, out)[:, None], offsets, targets, weights)
+            shared = _bag(torch.linalg.vecdot(grad, out)[:, None], offsets, destinations, weights)
             grad_scores = torch.linalg.vecdot(x, grad_x) - shared[:, 0]
         return grad_x, grad_scores, None, None

@@ -10,7 +10,7 @@ from hetprof.graph.relation import Relation
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    """Step t takes the t-th edge of every target that has one, longest sequence first, so nothing is padded."""
+    """Step t takes the t-th edge of every destination that has one, longest sequence first, so nothing is padded."""
 
     edges: np.ndarray
     """The positions of the edges, step by step."""
@@ -18,13 +18,13 @@ class Schedule:
     """The source of each of those."""
     sizes: list[int]
     """How many sequences each step advances."""
-    targets: np.ndarray
-    """The targets that have edges, longest first."""
+    destinations: np.ndarray
+    """The destinations that have edges, longest first."""
 
     @classmethod
     def of(cls, block: Relation) -> "Schedule":
-        sizes = block.num_targets - np.cumsum(np.bincount(block.degrees, minlength=1))[:-1]
-        targets = np.argsort(-block.degrees, kind="stable")[: np.count_nonzero(block.degrees)]
-        starts = block.offsets[targets][ranges(np.zeros_like(sizes), sizes)]
+        sizes = block.num_destinations - np.cumsum(np.bincount(block.degrees, minlength=1))[:-1]
+        destinations = np.argsort(-block.degrees, kind="stable")[: np.count_nonzero(block.degrees)]
+        starts = block.offsets[destinations][ranges(np.zeros_like(sizes), sizes)]
         edges = starts + np.repeat(np.arange(len(sizes)), sizes)
-        return cls(edges, block.sources[edges], sizes.tolist(), targets)
+        return cls(edges, block.sources[edges], sizes.tolist(), destinations)

@@ -14,6 +14,19 @@ class WeightedSum(nn.Module):
     """h'_i = Σ_k W_k Σ_j v_ijk h_j, for k numbers v on each edge.
 
     A softmax cannot tell a film that was liked from one that was disliked. This can.
+
+    Parameters
+    ----------
+    width : int
+        Of the inputs and outputs.
+    numbers : int
+        On each edge.
+
+    Examples
+    --------
+    >>> block = dgl.create_block(([0, 1, 2, 2], [0, 0, 0, 1]))
+    >>> hetprof.nn.WeightedSum(8, numbers=2)(block, torch.randn(3, 8), torch.randn(4, 2)).shape
+    torch.Size([2, 8])
     """
 
     def __init__(self, width: int, numbers: int) -> None:
@@ -22,7 +35,21 @@ class WeightedSum(nn.Module):
         nn.init.orthogonal_(self.project.weight, 0.5)
 
     def forward(self, graph: Any, feat: NodeFeatures, edge_feat: Tensor) -> Tensor:
-        """(sources, width), (edges, numbers) -> (destinations, width). No gradient reaches `edge_feat`."""
+        """Sum each node's neighbours, once for each number.
+
+        Parameters
+        ----------
+        graph : DGLGraph or block
+            With one edge type.
+        feat : Tensor of shape (sources, width), or a pair of Tensors
+            With a pair, the second holds the destinations' features.
+        edge_feat : Tensor of shape (edges, numbers)
+            No gradient reaches it.
+
+        Returns
+        -------
+        Tensor of shape (destinations, width)
+        """
         edges = InEdges(graph)
         h = of_sources(feat)
         sums = [

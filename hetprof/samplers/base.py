@@ -39,6 +39,17 @@ class TypedSampler(dgl.dataloading.BlockSampler, ABC):
         or first edges, whatever else is in the batch.
     **options
         Those of `dgl.dataloading.BlockSampler`.
+
+    Examples
+    --------
+    >>> from hetprof.samplers.base import to_block
+    >>> class StrongestItem(hetprof.samplers.TypedSampler):
+    ...     def cut(self, g, seeds):
+    ...         events = ("item", "event", "user")
+    ...         return [to_block(g, seeds, {events: self.choose(g, events, seeds["user"], 1, "strongest")})]
+    >>> _, _, blocks = StrongestItem(random=False).sample(data.graph, {"user": torch.arange(8)})
+    >>> blocks[0].num_edges()
+    8
     """
 
     def __init__(self, random: bool = True, **options: Any) -> None:
@@ -58,14 +69,14 @@ class TypedSampler(dgl.dataloading.BlockSampler, ABC):
         inputs = {node_type: blocks[0].srcnodes[node_type].data[dgl.NID] for node_type in blocks[0].srctypes}
         return inputs, seed_nodes, blocks
 
-    def choose(self, g: Any, edge_type: EdgeType, targets: np.ndarray, fanout: int, keep: Keep) -> Relation:
-        """At most `fanout` edges of each target. `keep` says which, where they are not drawn at random."""
+    def choose(self, g: Any, edge_type: EdgeType, destinations: np.ndarray, fanout: int, keep: Keep) -> Relation:
+        """At most `fanout` edges of each destination. `keep` says which, where they are not drawn at random."""
         edges = in_edges(g, edge_type)
         if self.random:
-            return _drawn(edges, targets, fanout)
+            return _drawn(edges, destinations, fanout)
         if keep != "strongest":
-            return edges.relation.edges_of(targets, **{keep: fanout})
-        every = edges.relation.edges_of(targets)
+            return edges.relation.edges_of(destinations, **{keep: fanout})
+        every = edges.relation.edges_of(destinations)
         weights = g.edges[edge_type].data["weight"].numpy()[edges.ids_at(every.sources)]
         hashes = g.nodes[edge_type[0]].data["hash"].numpy().view(np.uint32)
         weighted = Relation(every.offsets, every.sources, every.num_sources, weights)
@@ -73,6 +84,7 @@ class TypedSampler(dgl.dataloading.BlockSampler, ABC):
 
 
 def in_edges(g: Any, edge_type: EdgeType) -> InEdges:
+    """One relation's arrays, which are kept for as long as the graph lives."""
     known = _in_edges.setdefault(g, {})
     if edge_type not in known or len(known[edge_type].relation.sources) != g.num_edges(edge_type):
         known[edge_type] = InEdges(g[edge_type])
@@ -85,17 +97,19 @@ def token_relations(g: Any, whole: str) -> list[EdgeType]:
 
 
 def event_relations(g: Any) -> list[EdgeType]:
+    """item -> user, one for each event type."""
     return [edge_type for edge_type in g.canonical_etypes if edge_type[::2] == ("item", "user")]
 
 
 def sources_of(block: Any) -> Nodes:
+    """The block's source nodes, by their ids in the whole graph."""
     return {node_type: block.srcnodes[node_type].data[dgl.NID].numpy() for node_type in block.srctypes}
 
 
-def to_block(g: Any, targets: Nodes, chosen: Chosen) -> Any:
+def to_block(g: Any, destinations: Nodes, chosen: Chosen) -> Any:
     """As `dgl.to_block`, which is slower, loses the edges' order and differs between runs on several threads."""
-    targets = dict.fromkeys(g.ntypes, np.empty(0, np.int64)) | targets
-    senders = {node_type: [ids] for node_type, ids in targets.items()}
+    destinations = dict.fromkeys(g.ntypes, np.empty(0, np.int64)) | destinations
+    senders = {node_type: [ids] for node_type, ids in destinations.items()}
     for edge_type, edges in chosen.items():
         senders[edge_type[0]].append(in_edges(g, edge_type).relation.sources[edges.sources])
 
@@ -106,8 +120,8 @@ def to_block(g: Any, targets: Nodes, chosen: Chosen) -> Any:
             sources[node_type] = parts[0]
             continue
         numbers, sources[node_type] = pd.factorize(np.concatenate(parts))
-        destinations, *others = np.split(numbers, np.cumsum([len(part) for part in parts[:-1]]))
-        if len(destinations) and destinations[-1] != len(destinations) - 1:
+        own_numbers, *others = np.split(numbers, np.cumsum([len(part) for part in parts[:-1]]))
+        if len(own_numbers) and own_numbers[-1] != len(own_numbers) - 1:
             raise ValueError(f"A {node_type} is among the seed nodes twice.")
         numbers_by_relation[node_type] = iter(others)
 
@@ -115,10 +129,10 @@ def to_block(g: Any, targets: Nodes, chosen: Chosen) -> Any:
     for edge_type, edges in chosen.items():
         numbers = next(numbers_by_relation[edge_type[0]])
         structure[edge_type] = Relation(edges.offsets, numbers, len(sources[edge_type[0]])).csc()
-    block = dgl.create_block(structure, _counts(sources), _counts(targets))
+    block = dgl.create_block(structure, _counts(sources), _counts(destinations))
 
     node_frames = [_node_frame(g, node_type, sources[node_type]) for node_type in block.srctypes]
-    node_frames += [_node_frame(g, node_type, targets[node_type]) for node_type in block.dsttypes]
+    node_frames += [_node_frame(g, node_type, destinations[node_type]) for node_type in block.dsttypes]
     edge_frames = [_edge_frame(g, edge_type, chosen[edge_type].sources) for edge_type in block.canonical_etypes]
     dgl.utils.set_new_frames(block, node_frames=node_frames, edge_frames=edge_frames)
     return block
@@ -144,16 +158,16 @@ def _rows_of(frame: Any, ids: np.ndarray, id_name: str) -> Any:
     return rows
 
 
-def _drawn(edges: InEdges, targets: np.ndarray, fanout: int) -> Relation:
-    chosen = edges.relation.edges_of(targets, first=fanout)
-    crowded = edges.relation.offsets[targets + 1] - edges.relation.offsets[targets] > fanout
+def _drawn(edges: InEdges, destinations: np.ndarray, fanout: int) -> Relation:
+    chosen = edges.relation.edges_of(destinations, first=fanout)
+    crowded = edges.relation.offsets[destinations + 1] - edges.relation.offsets[destinations] > fanout
     if not crowded.any():
         return chosen
-    distinct, rows = np.unique(targets[crowded], return_inverse=True)
+    distinct, rows = np.unique(destinations[crowded], return_inverse=True)
     seeds = {edges.graph.dsttypes[0]: torch.from_numpy(distinct)}
     with one_thread():
         frontier = dgl.sampling.sample_neighbors(edges.graph, seeds, fanout, copy_ndata=False)
-    # DGL loses the edges' order. Their positions restore it, and group them by target.
+    # DGL loses the edges' order. Their positions restore it, and group them by destination.
     positions = np.sort(edges.positions_of(frontier.edata[dgl.EID].numpy())).reshape(-1, fanout)
     chosen.sources[np.repeat(crowded, chosen.degrees)] = positions[rows].ravel()
     return chosen

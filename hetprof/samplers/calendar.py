@@ -29,6 +29,13 @@ class CalendarSampler(TypedSampler):
         The first so many words of each title.
     random, **options
         See `TypedSampler`.
+
+    Examples
+    --------
+    >>> sampler = hetprof.samplers.CalendarSampler(["hour", "place"])
+    >>> _, _, blocks = sampler.sample(data.graph, {"user": torch.arange(8)})
+    >>> len(blocks), blocks[-1].num_dst_nodes("user")
+    (4, 8)
     """
 
     def __init__(
@@ -73,7 +80,7 @@ def _unit_blocks(g: Any, users: Nodes, session_edges: Relation, units: Sequence[
     to_units: Chosen = {}
     for unit in units:
         members = in_edges(g, in_unit(unit))
-        grouped = group_into_units(session_edges, members.target_of_source[sessions], by_first_visit=unit == PLACE)
+        grouped = group_into_units(session_edges, members.destination_of_source[sessions], by_first_visit=unit == PLACE)
         # The block numbers the units in the order in which they reach their users.
         in_order = grouped.users.sources
         unit_edges = in_edges(g, part_of(unit, "user")).position_of_source[grouped.keys[in_order]]

@@ -41,6 +41,13 @@ class MiniGraphSampler(TypedSampler):
         Give attributes only to the items that have no words, as the published network reads them.
     random, **options
         See `TypedSampler`.
+
+    Examples
+    --------
+    >>> sampler = hetprof.samplers.MiniGraphSampler(user_fanouts=[5, 2])
+    >>> _, _, blocks = sampler.sample(data.graph, {"user": torch.arange(8)})
+    >>> len(blocks), blocks[-1].num_dst_nodes("user")
+    (4, 8)
     """
 
     def __init__(
@@ -91,7 +98,7 @@ class MiniGraphSampler(TypedSampler):
         if self.attributes_as_fallback and _WORD_OF in chosen and len(chosen) > 1:
             has_words = in_edges(g, _WORD_OF).relation.degrees[items] > 0
             for edge_type in chosen.keys() - {_WORD_OF}:
-                chosen[edge_type] = chosen[edge_type].keep(~has_words[chosen[edge_type].targets])
+                chosen[edge_type] = chosen[edge_type].keep(~has_words[chosen[edge_type].destinations])
         return chosen
 
 

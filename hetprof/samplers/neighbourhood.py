@@ -23,6 +23,13 @@ class NeighbourhoodSampler(TypedSampler):
         Follow only these.
     random, **options
         See `TypedSampler`.
+
+    Examples
+    --------
+    >>> sampler = hetprof.samplers.NeighbourhoodSampler(hops=2)
+    >>> _, _, blocks = sampler.sample(data.graph, {"user": torch.arange(8)})
+    >>> len(blocks), blocks[-1].num_dst_nodes("user")
+    (2, 8)
     """
 
     def __init__(

@@ -25,6 +25,8 @@ _MOST_COLUMNS = 1_000
 
 
 class Histories(BaseModel):
+    """The tables of a request, each as a list of rows."""
+
     model_config = ConfigDict(extra="forbid")
 
     events: Rows = Field(min_length=1, description="each user's whole history, with the columns of the run's events")
@@ -40,24 +42,33 @@ class Histories(BaseModel):
 
 
 class Predict(Histories):
+    """The body of /predict."""
+
     min_confidence: float = Field(0.0, ge=0, le=1, description="less likely labels are null")
 
 
 class Embed(Histories):
+    """The body of /embed."""
+
     patterns: bool = Field(False, description="add each calendar pattern's columns")
 
 
 class Explain(Histories):
+    """The body of /explain."""
+
     user: Text | StrictInt
     top: int = Field(10, ge=1, le=1_000, description="inputs shown per target")
 
 
 class Answer(BaseModel):
+    """The body of every answer."""
+
     rows: list[dict[str, Any]] = Field(description="those that the command would write")
     warnings: list[str]
 
 
 def create_app(profiler: Profiler, token: str | None = None, max_body: int = 10_000_000) -> FastAPI:
+    """The ASGI application. Without a `token` it answers only for loopback names. `max_body` is in bytes."""
     # The pages of interactive docs would load scripts from elsewhere.
     app = FastAPI(title="hetprof", version=version("hetprof"), docs_url=None, redoc_url=None)
     app.add_middleware(Guard, token=token, max_body=max_body)

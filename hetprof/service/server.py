@@ -13,6 +13,7 @@ from hetprof.profiler import Profiler
 
 @contextmanager
 def listening(host: str, port: int, token: str | None) -> Iterator[socket.socket]:
+    """A socket on this address. It is opened before the run is loaded, so that a mistake shows at once."""
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError(
             "The service needs FastAPI and uvicorn. Install hetprof with its extra: pip install '.[serve]'"

@@ -67,6 +67,7 @@ def reserve(folder: Path, kind: str, *, overwrite: bool) -> None:
 
 
 def is_finished(folder: Path) -> bool:
+    """Whether something was saved there whole."""
     return (folder / MANIFEST).exists() and _read_manifest(folder)["store"] is not None
 
 
@@ -144,6 +145,7 @@ def load(folder: Path, kind: str, only: Collection[str] | None = None) -> State:
 
 
 def kind_of(folder: Path) -> str:
+    """One of "data", "run" and "checkpoint"."""
     if not (folder / MANIFEST).exists():
         raise InputError(f"{folder} is neither prepared data nor a run: it has no {MANIFEST}.")
     return _read_manifest(folder)["kind"]

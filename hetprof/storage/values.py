@@ -46,6 +46,7 @@ class LargeTable:
 
 
 def write_state(state: State, store: Path) -> None:
+    """Write the structure and each array as files in this empty folder."""
     structure = _write(state, store, "", count())
     with new_file(store / STRUCTURE) as file:
         file.write(json.dumps(structure, indent=1).encode())

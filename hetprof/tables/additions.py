@@ -27,6 +27,8 @@ from hetprof.tables.values import TEXT
 
 @dataclass(frozen=True)
 class Addition:
+    """The rows of one append."""
+
     events: pa.Table | None
     described: Described
     labels: pd.DataFrame | None

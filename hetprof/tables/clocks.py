@@ -26,6 +26,8 @@ ZONE = r"Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?"
 
 @dataclass(frozen=True)
 class Times:
+    """A column of times."""
+
     clock: np.ndarray
     """int64 microseconds since 1970 on the clock as written; NO_TIME for a cell that is no time."""
     offset: np.ndarray | None = None

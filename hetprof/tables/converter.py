@@ -17,6 +17,7 @@ Converted = Mapping[str, pd.DataFrame | Iterable[pd.DataFrame]]
 def run_converter(
     convert: Callable[[Path], Converted], description: str | None, event_features: Sequence[str] = ()
 ) -> None:
+    """Convert the folder that the arguments name, and print the command that prepares the result."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("raw", type=Path, help="the folder of the download")
     parser.add_argument("out", type=Path, help="the folder for the tables, which are written as Parquet")

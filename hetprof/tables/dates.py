@@ -45,6 +45,7 @@ def order_of(time_format: str) -> str:
 
 
 def parse_as_told(text: pa.Array, time_format: str, source_timezone: str | None) -> Times:
+    """By the user's --time-format."""
     if time_format in UNIX_FORMATS:
         return _unix(as_numbers(text, ".", "the timestamps"), UNIX_FORMATS[time_format])
     if time_format in ELAPSED_FORMATS:

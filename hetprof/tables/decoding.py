@@ -21,6 +21,8 @@ _SAMPLE_BYTES = 1 << 26
 
 @dataclass(frozen=True)
 class TextFile:
+    """A file and its encoding. It may be gzipped."""
+
     path: Path
     encoding: str
 

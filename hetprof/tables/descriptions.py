@@ -93,6 +93,7 @@ def _kind_of(items: Table, column: str) -> Kind | None:
 
 
 def read_items(items: Table, kinds: dict[str, Kind]) -> Descriptions:
+    """The titles, and the attributes of these `kinds`."""
     ids = items.ids("item_id")
     items.identified(ids)
     columns = {"title": items.text("title")} if "title" in items else {}
@@ -116,6 +117,7 @@ def _all_of_each(ids: Coded, categories: Coded) -> pa.Array:
 
 
 def read_locations(locations: Table) -> Descriptions:
+    """The administrative levels, time zones and coordinates."""
     ids = locations.ids("location_id")
     locations.identified(ids)
     columns = {name: locations.codes(name).cells() for name in ("country", "region", "city") if name in locations}
@@ -128,6 +130,7 @@ def read_locations(locations: Table) -> Descriptions:
 
 
 def read_zones(locations: Table) -> Descriptions:
+    """Each location's IANA name."""
     zones = locations.codes("timezone")
     if looks_numeric(zones.values):
         column = locations.spelling("timezone")

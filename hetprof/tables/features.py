@@ -104,6 +104,7 @@ def feature_kinds(table: Table, given: Mapping[str, Kind | None]) -> dict[str, K
 
 
 def is_code(column: str, text: pa.Array) -> bool:
+    """Whether whole numbers are names, going by the column's name or by leading zeros."""
     return bool(_NAMES_A_CODE.search(column) or pc.any(pc.match_substring_regex(text, r"^0\d+$")).as_py())
 
 

@@ -17,11 +17,14 @@ def _is_formula(text: pa.Array) -> pa.Array:
 
 
 def escape(text: pa.Array) -> pa.Array:
+    """For writing."""
     can_compute = pc.and_not(_is_formula(text), pc.match_substring_regex(text, f"^{_WORD}"))
     return pc.if_else(can_compute, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 def unescape(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The reverse of `escape`."""
+
     def unescaped(chunk: pa.Array) -> pa.Array:
         rest = pc.utf8_slice_codeunits(chunk, 1)
         return pc.if_else(pc.and_(pc.starts_with(chunk, "'"), _is_formula(rest)), rest, chunk)

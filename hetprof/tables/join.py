@@ -77,6 +77,7 @@ def _features_of(users: Coded, described: Descriptions | None, schema: Schema) -
 
 
 def check_joins(events: Events, described: Described) -> None:
+    """`check_join` for each table that was given."""
     if described.items:
         check_join("items", described.items.ids.values, events.item.values)
     if described.locations and events.location:

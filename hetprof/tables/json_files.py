@@ -19,6 +19,7 @@ _OBJECTS = f"read_json_objects($path, format='auto', maximum_object_size={MAX_LI
 
 
 def open_json(path: Path, reading: Reading) -> Part:
+    """Its columns are the dotted paths of all its fields."""
     file = TextFile.of(path, reading.schema.encoding)
 
     def run(query: str, **parameters: object) -> pa.Table:

@@ -22,6 +22,8 @@ from hetprof.tables.values import PLACEHOLDERS, TEXT, Coded
 
 @dataclass(frozen=True)
 class UsersTable:
+    """The labels, as they were read."""
+
     labels: pd.DataFrame
     """Text, NA where there is none, indexed by sorted `user_id`."""
     id_type: str | None
@@ -79,17 +81,20 @@ def labels_of(users: Table, columns: list[str], named: bool) -> UsersTable:
 
 
 def labels_frame(user_ids: pa.Array, labels: dict[str, np.ndarray]) -> pd.DataFrame:
+    """The labels in the form that `Dataset.labels` has."""
     # pandas 2 would turn None into "None" if asked for str.
     text = pd.Series(["text"]).dtype
     return pd.DataFrame(labels, index=pd.Index(user_ids.to_pandas(), dtype=text, name="user_id"), dtype=text)
 
 
 def labels_to_table(labels: pd.DataFrame) -> pa.Table:
+    """For storing."""
     columns = [labels.index, *(column for _, column in labels.items())]
     return pa.table([pa.array(column, TEXT, from_pandas=True) for column in columns], ["user_id", *labels.columns])
 
 
 def labels_from_table(table: pa.Table) -> pd.DataFrame:
+    """The reverse of `labels_to_table`."""
     return table.to_pandas().set_index("user_id")
 
 

@@ -40,6 +40,8 @@ class FirstLog:
 
 @dataclass(frozen=True)
 class LaterLog:
+    """A request's log, with what reading it found."""
+
     log: Log
     user_ids: pa.Array
     """The users that are asked about. It may be that none of a user's events could be read."""

@@ -19,5 +19,6 @@ def read_links(links: Table) -> Coded:
 
 
 def distinct_links(ends: Coded) -> np.ndarray:
+    """As `Log.links` has them."""
     smaller, larger = np.sort(ends.codes.reshape(2, -1), axis=0)
     return np.array(distinct_pairs(smaller, larger), np.int32)

@@ -19,6 +19,8 @@ _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Found(NamedTuple):
+    """One file of a table."""
+
     path: Path
     root: Path
     """The folder that the user named."""
@@ -41,6 +43,7 @@ def is_marker(path: Path) -> bool:
 
 
 def find_files(path: Path, extensions: Collection[str]) -> list[Found]:
+    """In a folder, only those with these `extensions`, and parts that have none."""
     if path.is_file():
         return [Found(path, path.parent)]
     if path.is_dir():

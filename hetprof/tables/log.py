@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hetprof.batching import row_ranges
+from hetprof.batching import offsets_of, ranges, row_ranges
 from hetprof.scratch import spilled
 from hetprof.storage import State
 from hetprof.tables.features import Feature
@@ -104,6 +104,25 @@ class Log:
             parsed[part] = {name: Feature(**feature) for name, feature in state[part].items()}
         return cls(**state | parsed)
 
+    def spans(self, users: np.ndarray, skipped: np.ndarray, lengths: np.ndarray) -> "Log":
+        """A user for each span of a history: `lengths` events, after the first `skipped`. Only their items stay."""
+        events = ranges(self.user_events[users] + skipped, lengths)
+        user_events = offsets_of(lengths)
+        sessions = np.searchsorted(self.session_events, events, side="right") - 1
+        is_first = np.diff(sessions, prepend=-1) != 0
+        is_first[user_events[:-1][lengths > 0]] = True
+        starts = np.flatnonzero(is_first)
+        items, event_items = np.unique(self.event_item[events], return_inverse=True)
+        return self.rearranged(
+            users=users,
+            user_sessions=np.searchsorted(starts, user_events),
+            sessions=sessions[starts],
+            session_events=np.append(starts, len(events)),
+            events=events,
+            items=self.items.take(items),
+            event_item=event_items.astype(np.int32),
+        )
+
     def rearranged(
         self,
         users: np.ndarray,
@@ -136,6 +155,7 @@ class Log:
 
 
 def last_event(session_time: np.ndarray, session_events: np.ndarray, event_seconds: np.ndarray) -> np.datetime64:
+    """Its time, or NaT where there are no times."""
     last = np.datetime64("NaT", "s")
     for rows in row_ranges(len(session_time)):
         lengths = event_seconds[session_events[1:][rows] - 1].astype("timedelta64[s]")

@@ -20,6 +20,7 @@ _STYLES = {".": _style(".", ","), ",": _style(",", ".")}
 
 
 def is_numeric(cells: pa.Array | pa.ChunkedArray) -> bool:
+    """Whether the cells are stored as numbers."""
     return pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type) or pa.types.is_decimal(cells.type)
 
 

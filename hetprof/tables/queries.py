@@ -15,6 +15,7 @@ from hetprof.tables.part import Part, Reading
 
 
 def open_query(path: Path, reading: Reading) -> Part:
+    """The query runs when its rows are asked for."""
     with TextFile.of(path, reading.schema.encoding).opened() as file:
         query = file.read()
     with _result(path, query) as result:

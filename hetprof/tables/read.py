@@ -24,6 +24,8 @@ from hetprof.tables.values import TEXT
 
 @dataclass(frozen=True)
 class Tables:
+    """All that a first reading gives."""
+
     log: Log
     events: pa.Table
     """The usable rows, as `Events.to_table` gives them."""

@@ -8,6 +8,8 @@ from hetprof.messages import logger
 
 @dataclass
 class Rejections:
+    """An entry for each table and reason."""
+
     entries: list[dict[str, Any]] = field(default_factory=list)
 
     def add(self, table: str, reason: str, count: int, example: str) -> None:

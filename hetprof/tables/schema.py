@@ -188,6 +188,7 @@ def with_kinds(columns: list[str], option: str) -> dict[str, Kind | None]:
 
 
 def time_zone(name: str) -> ZoneInfo:
+    """By its IANA name, in any letter case."""
     try:
         if name != "localtime":  # the machine's own zone must never matter
             return ZoneInfo(name)
@@ -199,6 +200,7 @@ def time_zone(name: str) -> ZoneInfo:
 
 
 def local_moment(text: str, option: str) -> datetime:
+    """An ISO date or time without a zone. `option` names it in a message."""
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:

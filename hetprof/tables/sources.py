@@ -44,6 +44,7 @@ def source_paths(source: Source | None) -> list[Path]:
 
 
 def open_parts(source: Source, reading: Reading) -> list[Part]:
+    """Empty files are skipped, unless there is nothing else."""
     parts = []
     for one in _listed(source):
         if isinstance(one, pd.DataFrame):

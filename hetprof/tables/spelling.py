@@ -11,6 +11,7 @@ _LISTS = ("labels", "attributes", "missing", "keep", "ignore", "event_features",
 
 
 def later_schema(first: Schema, spelling: Mapping[str, Any]) -> Schema:
+    """The first reading's schema, with these options in the place of its own."""
     check_keys(spelling, SPELLING, "argument named")
     given = {name: value for name, value in listed(spelling).items() if value is not None}
     if not given:

@@ -49,10 +49,12 @@ def connect() -> duckdb.DuckDBPyConnection:
 
 
 def fetch(connection: duckdb.DuckDBPyConnection, query: str, **parameters: object) -> pa.Table:
+    """The rows of a query with named parameters."""
     return rows_of(connection.sql(query, params=parameters))
 
 
 def rows_of(result: duckdb.DuckDBPyRelation) -> pa.Table:
+    """Streamed, so that they need not fit in memory."""
     batches = pa.RecordBatchReader.from_stream(result)
     try:
         return collected_table(batches, batches.schema)

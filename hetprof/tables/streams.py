@@ -13,21 +13,27 @@ from hetprof.tables.part import Part, Reading
 
 @runtime_checkable
 class ArrowStream(Protocol):
+    """A table by the Arrow C stream interface."""
+
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
 @runtime_checkable
 class Cursor(Protocol):
+    """An ADBC cursor whose query has run."""
+
     def fetch_record_batch(self) -> Any: ...
 
 
 def is_single_use(source: object) -> bool:
+    """Whether reading it uses it up."""
     return isinstance(source, pa.RecordBatchReader) or (
         isinstance(source, Cursor) and not isinstance(source, ArrowStream)
     )
 
 
 def batches_of(source: ArrowStream | Cursor) -> pa.RecordBatchReader:
+    """A reader of its rows."""
     if isinstance(source, pa.RecordBatchReader):
         return source
     if isinstance(source, ArrowStream):

@@ -24,6 +24,8 @@ _BAD_LINES = r"""
 
 
 class Quoting(NamedTuple):
+    """How a cell is quoted, and a quote inside it escaped."""
+
     quote: str
     escape: str
 
@@ -34,6 +36,8 @@ _NO_QUOTES = Quoting("", "")
 
 
 class BadLines(NamedTuple):
+    """The lines that failed to parse in one way."""
+
     kind: str
     total: int
     first_line: int
@@ -41,6 +45,8 @@ class BadLines(NamedTuple):
 
 
 class Parsed(NamedTuple):
+    """One attempt at parsing a file."""
+
     rows: pa.Table
     problems: list[BadLines]
     quoting: Quoting
@@ -95,6 +101,7 @@ class _Parser:
 
 
 def open_csv(path: Path, reading: Reading) -> Part:
+    """The delimiter and the header's line are found from the columns that the table needs."""
     file = TextFile.of(path, reading.schema.encoding)
     skip, delimiter, header = _find_layout(file, reading)
 

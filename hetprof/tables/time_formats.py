@@ -25,6 +25,7 @@ _DIGITS = {"%Y": r"\d{4}", "%f": r"\d+", "%j": r"\d{1,3}", **{f"%{code}": r" ?\d
 
 
 def parse_with_format(text: pa.Array, time_format: str, source_timezone: str | None = None) -> Times:
+    """By strptime codes. `source_timezone` settles an abbreviation that several zones share."""
     pieces = _pieces(time_format)
     if not any(piece in _ZONE_GROUPS for piece in pieces):
         return Times(_clocks(text, time_format))

@@ -24,6 +24,7 @@ _ARROW_READS = ("string", "floating", "integer", "boolean", "bytes", "decimal", 
 
 
 def open_frame(frame: pd.DataFrame, reading: Reading) -> Part:
+    """Named levels of the index are columns too."""
     header = [str(name).strip() for name in frame.columns]
     levels = [name for name in frame.index.names if name is not None and not find_column(header, [str(name)])]
     header += [str(name).strip() for name in levels]
@@ -39,6 +40,7 @@ def open_frame(frame: pd.DataFrame, reading: Reading) -> Part:
 
 
 def open_parquet(path: Path, reading: Reading) -> Part:
+    """Nested fields are columns, by their dotted paths."""
     with _parsing(path, "a Parquet file"), pa.OSFile(str(path.absolute())) as file:  # a bare path may pass for a URI
         stored = pq.ParquetFile(file)
         schema = stored.schema_arrow

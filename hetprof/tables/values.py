@@ -90,15 +90,18 @@ def renumber(columns: Sequence[Coded]) -> list[Coded]:
 
 
 def concatenate(columns: Sequence[Coded]) -> Coded:
+    """The rows of each in turn, over one sorted list of values."""
     columns = renumber(columns)
     return Coded(columns[0].values, concatenated(column.codes for column in columns))
 
 
 def as_chunks(cells: pa.ChunkedArray | pa.Array) -> pa.ChunkedArray:
+    """An array as a column of one chunk."""
     return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """As NumPy booleans, with false for null."""
     return np.asarray(condition.fill_null(False), dtype=bool)
 
 
@@ -108,6 +111,7 @@ def take(values: pa.Array | pa.ChunkedArray, positions: np.ndarray) -> pa.Array 
 
 
 def is_placeholder(text: pa.Array) -> np.ndarray:
+    """Whether each cell is one of `PLACEHOLDERS`."""
     return mask(pc.is_in(pc.utf8_lower(text), pa.array(PLACEHOLDERS, TEXT)))
 
 
@@ -118,6 +122,7 @@ def without(text: pa.Array, values: Sequence[str]) -> pa.Array:
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Of any of Arrow's kinds."""
     return pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind)
 
 

@@ -25,6 +25,7 @@ _MOST_DIGITS = 10**15
 
 
 def check_output_path(path: PathLike) -> None:
+    """Refuse a path that cannot be written, before any long work."""
     path = as_path(path)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file name, such as {path / 'predictions.csv'}.")

@@ -72,6 +72,8 @@ class Evaluation:
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """Several models' predictions for the same users, with the users' labels."""
+
     split: str
     """Who the users are: test, validation or cross-validated ones."""
     users: np.ndarray

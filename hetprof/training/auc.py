@@ -12,6 +12,7 @@ _FEWEST_IN_FOLD = 4
 
 
 def scored_classes(truth: np.ndarray) -> np.ndarray:
+    """Those with enough users inside and outside them."""
     sizes = np.bincount(truth)
     return np.flatnonzero(np.minimum(sizes, len(truth) - sizes) >= FEWEST_IN_CLASS)
 

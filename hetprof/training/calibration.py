@@ -112,4 +112,5 @@ def balancing_power(target: Target, scores: np.ndarray, values: np.ndarray) -> f
 
 
 def decide(target: Target, scores: np.ndarray, power: float) -> np.ndarray:
+    """Each user's class: that of the largest probability / prior^power."""
     return (scores - power * np.array(target.prior)).argmax(1)

@@ -33,16 +33,31 @@ def _group() -> Any:
 
 
 def rank() -> int:
+    """Of this process, from 0."""
     return _group().get_rank() if _group() else 0
 
 
 def world_size() -> int:
+    """The number of processes."""
     return _group().get_world_size() if _group() else 1
 
 
 @contextmanager
 def process_group(device_name: str = "auto") -> Iterator[None]:
-    """Join the other processes, if torchrun started this one."""
+    """Join the other processes, if torchrun started this one.
+
+    Parameters
+    ----------
+    device_name : str, default "auto"
+        That of the work inside.
+
+    Examples
+    --------
+    >>> from hetprof.training.distributed import process_group
+    >>> with process_group():
+    ...     len(model.predict())
+    120
+    """
     if "TORCHELASTIC_RUN_ID" not in os.environ or _group():
         yield
         return

@@ -33,8 +33,10 @@ _LIKELY_EPOCHS = 8
 
 @dataclass
 class Trainer:
+    """Trains the networks that `build` makes."""
+
     build: Callable[[], Network]
-    graph: BehaviourGraph
+    behaviour: BehaviourGraph
     objective: Objective
     settings: TrainingSettings
     job: Job
@@ -44,7 +46,7 @@ class Trainer:
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
     ) -> tuple[Network, list[State]]:
         """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
-        schedule = Schedule.of(self.settings, self.graph.event_counts[labels.users])
+        schedule = Schedule.of(self.settings, self.behaviour.event_counts[labels.users])
         epochs = epochs or schedule.epochs
         steps = schedule.steps
         self._share_graph()
@@ -80,7 +82,7 @@ class Trainer:
             with self._seeded(0, 0):
                 network = self.build()
             if isinstance(network, BlockNetwork):
-                share_heterograph(self.graph, network.metagraph, distributed.once_per_machine)
+                share_heterograph(self.behaviour, network.metagraph, distributed.once_per_machine)
 
     def _trial_step(self, batch: Labels, device: str) -> Callable[[], float]:
         """A training step of a spare network, for timing."""
@@ -89,7 +91,7 @@ class Trainer:
 
         def step() -> float:
             with self._seeded(0, 0) as rng:
-                loss = self.objective.loss(network(network.sample(self.graph, batch.users, rng)), batch.values)
+                loss = self.objective.loss(network(network.sample(self.behaviour, batch.users, rng)), batch.values)
             loss.backward()
             return loss.item()
 
@@ -121,7 +123,7 @@ class Trainer:
         shares = [batch[distributed.rank() :: distributed.world_size()] for batch in np.array_split(order, steps)]
         network.train()
         with self._seeded(epoch, distributed.rank()) as rng:
-            mini_graphs = self._sampled(lambda rows: network.sample(self.graph, labels.users[rows], rng), shares)
+            mini_graphs = self._sampled(lambda rows: network.sample(self.behaviour, labels.users[rows], rng), shares)
             for rows, mini_graph in zip(shares, mini_graphs, strict=True):
                 loss = self.objective.loss(parallel(mini_graph), labels.values[rows])
                 (loss * (steps * distributed.world_size() / len(order))).backward()
@@ -148,7 +150,7 @@ class Trainer:
             yield pending.result()
 
     def _validation_loss(self, network: Network, validation: Labels) -> float:
-        evidence = distributed.sharded(partial(network.validation_evidence, self.graph), validation.users)
+        evidence = distributed.sharded(partial(network.validation_evidence, self.behaviour), validation.users)
         return self.objective.validation_loss(evidence, validation.values) / len(validation.users)
 
     @contextmanager

@@ -22,11 +22,13 @@ Rng = np.random.Generator | None
 
 
 class Network(nn.Module, ABC):
+    """A torch module that samples its own mini graphs."""
+
     chunk_events = 200_000
     """About how many events one pass at prediction takes on."""
 
     @abstractmethod
-    def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> Any:
+    def sample(self, behaviour: BehaviourGraph, users: np.ndarray, rng: Rng) -> Any:
         """The users' mini graph, on the CPU. Without `rng` it must not depend on the other users."""
 
     @abstractmethod
@@ -34,18 +36,18 @@ class Network(nn.Module, ABC):
         """(users, outputs): how far each score lies from its prior."""
 
     @abstractmethod
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         """The user vector under "user", and any parts of it under their names."""
 
-    def evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def evidence(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """`forward` at prediction, for any number of users."""
-        return self.in_chunks(lambda chunk: self(self.sample(graph, chunk, None)), graph, users)
+        return self.in_chunks(lambda chunk: self(self.sample(behaviour, chunk, None)), behaviour, users)
 
-    def validation_evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def validation_evidence(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """What epochs are compared by. It may be a cheaper estimate of `evidence`."""
-        return self.evidence(graph, users)
+        return self.evidence(behaviour, users)
 
-    def remember(self, graph: BehaviourGraph) -> None:
+    def remember(self, behaviour: BehaviourGraph) -> None:
         """After training, keep in buffers whatever prediction needs from the reference users."""
 
     def memory(self) -> Memory:
@@ -57,9 +59,9 @@ class Network(nn.Module, ABC):
 
     @torch.no_grad()
     def in_chunks(
-        self, compute: Callable[[np.ndarray], Tensor], graph: BehaviourGraph, users: np.ndarray
+        self, compute: Callable[[np.ndarray], Tensor], behaviour: BehaviourGraph, users: np.ndarray
     ) -> np.ndarray:
-        chunks = batches(users, np.minimum(graph.event_counts[users], 2_000) + 10, self.chunk_events)
+        chunks = batches(users, np.minimum(behaviour.event_counts[users], 2_000) + 10, self.chunk_events)
         return np.concatenate([compute(chunk).cpu().numpy() for chunk in chunks])
 
 
@@ -74,23 +76,25 @@ class BlockNetwork(Network):
     def sampler(self, random: bool) -> Any:
         """A `dgl.dataloading.BlockSampler`: a random one for training, or one for prediction."""
 
-    def heterograph(self, graph: BehaviourGraph) -> Any:
+    def heterograph(self, behaviour: BehaviourGraph) -> Any:
         """A network that passes messages between users says here how far into the run's users a request reaches."""
-        return to_heterograph(graph, self.metagraph, neighbour_hops=0)
+        return to_heterograph(behaviour, self.metagraph, neighbour_hops=0)
 
-    def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> Any:
-        return self.blocks(self.sampler(random=rng is not None), graph, users, rng)
+    def sample(self, behaviour: BehaviourGraph, users: np.ndarray, rng: Rng) -> Any:
+        return self.blocks(self.sampler(random=rng is not None), behaviour, users, rng)
 
-    def blocks(self, sampler: Any, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> list[Any]:
+    def blocks(self, sampler: Any, behaviour: BehaviourGraph, users: np.ndarray, rng: Rng) -> list[Any]:
         seeds = {"user": torch.tensor(users, dtype=torch.int64)}
         with seeded(int(rng.integers(2**31))) if rng else nullcontext():
-            _, _, blocks = sampler.sample(self.heterograph(graph), seeds)
+            _, _, blocks = sampler.sample(self.heterograph(behaviour), seeds)
         return blocks
 
 
 def to_weights(tensors: dict[str, Tensor]) -> Weights:
+    """Copies on the CPU, for storing."""
     return Weights({name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()})
 
 
 def to_tensors(weights: Weights) -> dict[str, Tensor]:
+    """The reverse of `to_weights`."""
     return {name: torch.from_numpy(array) for name, array in weights.items()}

@@ -65,6 +65,7 @@ class Schedule:
 
 
 def best_epoch(history: list[State]) -> int:
+    """That of the least validation loss, from 1."""
     return int(np.argmin(_losses(history))) + 1
 
 

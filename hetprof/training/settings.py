@@ -9,6 +9,8 @@ from hetprof.options import Options, check_keys, validated
 
 
 class Settings(Options):
+    """Those of every model. A subclass adds fields, which `--set` then reaches."""
+
     defaults: ClassVar[dict[str, Any]] = {}
     """Inherited fields' defaults that differ for this model."""
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {}}
@@ -38,6 +40,8 @@ class Settings(Options):
 
 
 class TrainingSettings(Settings):
+    """Those of every network."""
+
     epochs: PositiveInt | None = Field(None, description="the most epochs; by default enough for the data's size")
     patience: PositiveInt = Field(2, description="epochs without a better validation loss before stopping")
     batch_size: PositiveInt | None = Field(None, description="labelled users per step; by default 32 to 256")

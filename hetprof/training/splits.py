@@ -35,6 +35,7 @@ def hashed_uniform(keys: Iterable[str], seed: int, purpose: str) -> np.ndarray:
 
 
 def is_test(keys: Iterable[str], seed: int, size: float) -> np.ndarray:
+    """Whether each user or group is in a test split of about this share."""
     return hashed_uniform(keys, seed, "test") < size
 
 

@@ -13,6 +13,8 @@ _PRIOR_USERS = 10
 
 
 class Interval(NamedTuple):
+    """A figure with the ends of its 95% interval."""
+
     value: float
     low: float
     high: float
@@ -26,6 +28,8 @@ UNKNOWN = Interval(np.nan, np.nan, np.nan)
 
 
 class Estimate(NamedTuple):
+    """A figure, with what its jackknife interval needs."""
+
     value: float
     influence: np.ndarray
     """For each user: the figure, less what it would be without them."""

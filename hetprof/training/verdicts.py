@@ -19,6 +19,8 @@ _WORSE_REACH = 1.4
 
 
 class Standing(Enum):
+    """A model against a baseline, in the words of a verdict."""
+
     BETTER = "beats"
     AHEAD = "is ahead of, but does not clearly beat,"
     BEHIND = "does not beat"
@@ -52,10 +54,12 @@ def best_rival(row: pd.Series) -> str:
 
 
 def can_judge(row: pd.Series) -> bool:
+    """Whether the row's users are enough for a verdict."""
     return row.users >= FEWEST_TO_JUDGE and pd.notna(row[_metric(row)])
 
 
 def is_near_perfect(row: pd.Series) -> bool:
+    """Whether the score is so high as to suggest a leak."""
     return row[_metric(row)] >= NEAR_PERFECT[_metric(row)]
 
 
@@ -90,6 +94,7 @@ def _verdict(rows: pd.DataFrame, model: str | None) -> str:
 
 
 def interval(row: pd.Series, metric: str, style: str = ".3f") -> str:
+    """The metric as text, with its interval if it has one."""
     if pd.isna(row[f"{metric}_low"]):
         return f"{row[metric]:{style}}"
     return f"{row[metric]:{style}} ({row[f'{metric}_low']:{style}} to {row[f'{metric}_high']:{style}})"

@@ -12,6 +12,7 @@ import pytest
 import hetprof
 from hetprof.cli import app, folders
 from hetprof.datasets import planted
+from hetprof.models.hgat import HGAT
 from tests.samples import rich_data, rich_tables, write_tables
 
 
@@ -23,14 +24,14 @@ def prepared(cli):
 
 @pytest.fixture
 def trained(prepared):
-    prepared("fit", "--model", "linear")
+    prepared("fit", "--model", "linear", "--test-size", 0.2)
     return prepared
 
 
 def test_from_files_to_predictions_with_default_paths(cli, tmp_path):
     summary = cli("prepare", *write_tables(rich_tables(), tmp_path))
     assert "90 users" in summary.err and summary.out == ""
-    assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2, "--test-size", 0.125).out
+    assert "AUC (95% interval)" in cli("fit", "--model", "hgat", "--epochs", 2, "--test-size", 0.3).out
     cli("fit", "--model", "calendar", "--epochs", 2, "--target", "group", "--test-size", 0.3)
     assert "002-calendar" in cli("predict").err
     cli("predict", "--events", "events.csv", "--out", "again.jsonl")
@@ -54,7 +55,7 @@ def test_the_schema_is_replayed_for_a_file_spelt_otherwise(cli):
     flat = tables["events"].merge(tables["users"]).rename(columns={"user_id": "Kunde"})
     flat.to_csv("flat.csv", sep=";", index=False)
     cli("prepare", "--events", "flat.csv", "--users", "flat.csv", "--label", "group", "--map", "user_id=Kunde")
-    cli("fit", "--model", "linear")
+    cli("fit", "--model", "linear", "--test-size", 0.2)
     cli("predict", "--out", "expected.csv")
     later = tables["events"].assign(timestamp=lambda e: e.timestamp.dt.strftime("%d.%m.%Y %H:%M"), note="é")
     later.to_csv("later.csv", index=False, encoding="cp1252")
@@ -262,3 +263,19 @@ def test_a_second_fit_into_a_folder_is_refused_while_the_first_runs(prepared):
         assert (Path("run") / folders.CHECKPOINTS).exists()
     assert second.returncode == 2
     assert "Another hetprof is writing to run" in second.stderr
+
+
+def test_compare_takes_presets_and_settings_in_a_models_name(prepared, monkeypatch):
+    def spied(model, *arguments):
+        widths.append((model.settings.width, model.settings.published))
+        return build(model, *arguments)
+
+    widths = []
+    build = HGAT.build
+    monkeypatch.setattr(HGAT, "build", spied)
+    names = ["hgat:width=16", "hgat:paper:width=8:refit=false"]
+    options = [f"--model={name}" for name in names]
+    prepared("compare", *options, "--target=group", "--folds=2", "--epochs=1", "--out=table.csv")
+    assert list(pd.read_csv("table.csv").model[3:]) == names
+    assert set(widths) == {(16, False), (8, True)}
+    assert "Did you mean 'width'" in prepared("compare", "--model=hgat:widht=16", status=2).err

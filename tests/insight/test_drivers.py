@@ -72,7 +72,7 @@ def test_the_sample_is_bounded_and_prefers_users_whose_labels_were_not_learned(m
     monkeypatch.setattr(runs, "_SMALLEST_SAMPLE", 10)
     run = replace(fitted("items", 0.5)[0].run)
     users = driver_sample(run).users
-    assert 900 < run.graph.event_counts[users].sum() <= 1_000
+    assert 900 < run.behaviour.event_counts[users].sum() <= 1_000
     assert not np.isin(users, run.learned_from).any()
 
 

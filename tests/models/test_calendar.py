@@ -68,7 +68,7 @@ def test_a_very_long_history_is_sampled_in_training_and_cut_to_the_latest_at_pre
     )
     profiler = fitted("hour", "calendar")
     network, graph = profiler.run.predictor.model.network, hetprof.prepare(events).behaviour
-    request, settings = profiler.run.graph.adapt(graph.log), network.settings
+    request, settings = profiler.run.behaviour.adapt(graph.log), network.settings
     latest, sampled = (network.sample(request, np.array([0]), rng).calendar for rng in (None, np.random.default_rng(0)))
     for blocks in (latest, sampled):
         assert blocks[-3].num_edges() == settings.max_sessions * settings.max_session_events

@@ -70,7 +70,24 @@ def test_auto_keeps_the_member_that_sees_the_signal():
     weights = profiler.run.predictor.model.weights
     assert score(profiler) > 0.9
     assert list(weights) == ["calendar"]
-    assert "auto blends calendar 100%.\nIt dropped ridge-stack" in profiler.run.notes
+    assert "auto blends calendar 100%." in profiler.run.notes and "It dropped ridge-stack" in profiler.run.notes
+
+
+@pytest.mark.parametrize(
+    ("signal", "trained"),
+    [("none", []), ("items", []), ("hour", []), ("place_hour", ["calendar"]), ("links", ["hgat"])],
+)
+def test_auto_trains_a_network_only_for_what_the_other_members_cannot_see(signal, trained):
+    profiler = fitted(signal, "auto")
+    assert list(dict.fromkeys(epoch["member"] for epoch in profiler.run.history)) == trained
+    assert profiler.run.notes.count("It did not train") == 2 - len(trained)
+    assert signal == "none" or score(profiler) > 0.9
+
+
+@pytest.mark.parametrize("settings", [{"members": "trees,hgat"}, {"member_settings": {"hgat": {"width": 8}}}])
+def test_auto_trains_a_network_that_is_named(settings):
+    profiler = hetprof.Profiler("auto", "group", epochs=1, test_size=0.2, settings=settings)
+    assert list(profiler.fit(planted_data("items", users=120)).history_.member) == ["hgat"]
 
 
 @pytest.mark.parametrize("model", ["auto", "hgat", "hgcn", "gat", "linear", "svm"])

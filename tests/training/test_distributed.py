@@ -23,8 +23,21 @@ TORCHRUN = [
 ]
 ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
 EACH_RANK = """
-import sys, hetprof, safetensors.torch
+import sys, hetprof, hetprof.models, safetensors.torch
 from hetprof.training import distributed
+
+def counted(model):
+    fit = model.fit
+    model.fit = lambda *arguments: print("fitted", model.name, "on rank", distributed.rank()) or fit(*arguments)
+
+for name in ("linear", "trees", "ridge-stack"):
+    counted(hetprof.models.get_model(name))
+
+def file_of(tensor):
+    for line in open("/proc/self/maps"):
+        start, stop = (int(end, 16) for end in line.split()[0].split("-"))
+        if start <= tensor.data_ptr() < stop:
+            return line.split()[5:6]
 
 with distributed.process_group("cpu"):
     data = hetprof.Dataset.load("data")
@@ -35,6 +48,12 @@ with distributed.process_group("cpu"):
         network = profiler.fit(data, data.labels[:29]).run.predictor.model.network
         assert profiler.history_.train_users[0] % 2
         safetensors.torch.save_file(network.state_dict(), f"{model}-{preset}.{distributed.rank()}")
+    settings = {"members": "ridge-stack,trees,hgat"}
+    hetprof.Profiler(targets="group", epochs=1, test_size=0.2, settings=settings).fit(data, data.labels[:60])
+    if sys.platform == "linux":
+        sources = data.graph["in_session"].adj_tensors("csc")[1]
+        first, second = distributed.from_every_rank(file_of(sources))
+        assert first == second and "hetprof-" in first[0], (first, second)
 """
 
 
@@ -52,9 +71,11 @@ def torchrun(folder, *arguments):
     return done
 
 
-def test_ranks_with_uneven_shares_end_with_the_same_weights(folder):
+def test_ranks_share_the_graph_and_the_baselines_and_end_with_the_same_weights(folder):
     (folder / "train.py").write_text(EACH_RANK)
-    torchrun(folder, "train.py")
+    printed = torchrun(folder, "train.py").stdout
+    assert "on rank 1" not in printed
+    assert [printed.count(f"fitted {name} on") for name in ("linear", "trees", "ridge-stack")] == [4, 4, 1]
     firsts = list(folder.glob("*.0"))
     assert len(firsts) == 3
     assert all(first.read_bytes() == first.with_suffix(".1").read_bytes() for first in firsts)

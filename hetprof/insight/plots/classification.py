@@ -36,7 +36,23 @@ Curve = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 @styled
 def confusion(model: Fitted, target: str | None = None) -> Chart:
-    """Users by true and predicted class, shaded by their share of the true class."""
+    """Users by true and predicted class, shaded by their share of the true class.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.confusion(model, "group").savefig("confusion.png")
+    """
     evaluation = _evaluation(model, target)
     names = class_names(run_of(model), evaluation.target)
     count = len(names)
@@ -65,7 +81,23 @@ def confusion(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def roc(model: Fitted, target: str | None = None) -> Chart:
-    """For the rarer of two classes, or the mean over classes with each one drawn faintly behind."""
+    """For the rarer of two classes, or the mean over classes with each one drawn faintly behind.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.roc(model, "group").savefig("roc.png")
+    """
     from sklearn.metrics import roc_curve
 
     figure, axes = card("ROC curve", "false positive rate", "true positive rate")
@@ -77,7 +109,23 @@ def roc(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def precision_recall(model: Fitted, target: str | None = None) -> Chart:
-    """For the rarer of two classes, or the mean over classes with each one drawn faintly behind."""
+    """For the rarer of two classes, or the mean over classes with each one drawn faintly behind.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.precision_recall(model, "group").savefig("precision_recall.png")
+    """
     from sklearn.metrics import precision_recall_curve
 
     def curve(members: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -93,7 +141,23 @@ def precision_recall(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def reliability(model: Fitted, target: str | None = None) -> Chart:
-    """How often the likeliest class is right, against its probability, with 95% intervals."""
+    """How often the likeliest class is right, against its probability, with 95% intervals.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.reliability(model, "group").savefig("reliability.png")
+    """
     evaluation = _evaluation(model, target)
     probabilities = evaluation.outcome.spread
     truth = evaluation.truth
@@ -120,7 +184,23 @@ def reliability(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def coverage(model: Fitted, target: str | None = None) -> Chart:
-    """The accuracy if only the surest users get a label, as with `predict(min_confidence=...)`."""
+    """The accuracy if only the surest users get a label, as with `predict(min_confidence=...)`.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.coverage(model, "group").savefig("coverage.png")
+    """
     evaluation = _evaluation(model, target)
     truth = evaluation.truth
     figure, axes = card("Accuracy against coverage", "share of users labelled, surest first", "accuracy")

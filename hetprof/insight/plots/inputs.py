@@ -14,7 +14,26 @@ from hetprof.insight.runs import Fitted, class_names, find_target, run_of
 
 @styled
 def drivers(model: Fitted, target: str | None = None, label: str | None = None, top: int = 12) -> Chart:
-    """The things that go most with one class; by default the last class, or "higher" for a number."""
+    """The things that go most with one class; by default the last class, or "higher" for a number.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+    label : str, optional
+        A class; by default the last. For a number, "higher" or "lower".
+    top : int, default 12
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.drivers(model, "group", "b").savefig("drivers.png")
+    """
     table = measured.drivers(model, target, top)
     label = _label(model, target, label)
     rows = table[table.label == label].sort_values("shift", key=abs, ascending=False, kind="stable").head(top)
@@ -23,7 +42,22 @@ def drivers(model: Fitted, target: str | None = None, label: str | None = None, 
 
 @styled
 def explanation(table: pd.DataFrame, target: str | None = None) -> Chart:
-    """The effects in a table from `Profiler.explain`, for one target; by default the first."""
+    """The effects in a table from `Profiler.explain`, for one target; by default the first.
+
+    Parameters
+    ----------
+    table : DataFrame
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.explanation(model.explain("u0001")).savefig("explanation.png")
+    """
     if not isinstance(table, pd.DataFrame) or "effect" not in table:
         raise InputError("This plot takes the table that Profiler.explain returns.")
     if table.empty:
@@ -36,7 +70,25 @@ def explanation(table: pd.DataFrame, target: str | None = None) -> Chart:
 
 
 def rhythm(model: Fitted, target: str | None = None, label: str | None = None) -> Chart:
-    """The hour × weekday heat map of one class; by default the last class, or "higher" for a number."""
+    """The hour × weekday heat map of one class; by default the last class, or "higher" for a number.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+    label : str, optional
+        A class; by default the last. For a number, "higher" or "lower".
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.rhythm(model, "group", "b").savefig("rhythm.png")
+    """
     table = measured.rhythm(model, target)
     label = _label(model, target, label)
     in_points = bool(find_target(run_of(model), target)[1].classes)

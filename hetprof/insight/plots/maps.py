@@ -21,7 +21,23 @@ _SIZE = (4.6, 4.2)
 
 @styled
 def embedding_map(model: Fitted, target: str | None = None) -> Chart:
-    """The user embeddings."""
+    """The user embeddings.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.embedding_map(model).savefig("embedding_map.png")
+    """
     run = run_of(model)
     if "user" not in layout(run).points:
         raise InputError(f"This {run.recipe.model} model gives all users the same embedding, so there is no map.")
@@ -30,7 +46,24 @@ def embedding_map(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def pattern_maps(model: Fitted, target: str | None = None) -> Chart:
-    """Each calendar pattern, as in the CalendarGNN paper's figure 5."""
+    """Each calendar pattern, as in the CalendarGNN paper's figure 5.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> calendar = hetprof.Profiler("calendar", "group", epochs=1, test_size=0.25).fit(data)
+    >>> hetprof.plots.pattern_maps(calendar).savefig("pattern_maps.png")
+    """
     run = run_of(model)
     if not layout(run).patterns:
         raise InputError(f"This {run.recipe.model} model has no calendar patterns. Fit calendar or calendar-attn.")
@@ -40,7 +73,7 @@ def pattern_maps(model: Fitted, target: str | None = None) -> Chart:
 def _maps(run: Run, target: str | None, title: str, names: list[str]) -> Chart:
     placed = layout(run)
     (_, found) = find_target(run, target)
-    labels = run.data.labels[found.name].reindex(run.graph.log.user_ids.take(placed.users).to_pylist())
+    labels = run.data.labels[found.name].reindex(run.behaviour.log.user_ids.take(placed.users).to_pylist())
     encoded = found.encode(labels)
     labelled = np.flatnonzero(~np.isnan(encoded))
     values = found.decode(encoded[labelled])

@@ -11,7 +11,23 @@ _MAX_POINTS = 3_000
 
 @styled
 def predicted_vs_true(model: Fitted, target: str | None = None) -> Chart:
-    """A dot per user, coloured by whether the 90% interval held the true value."""
+    """A dot per user, coloured by whether the 90% interval held the true value.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.predicted_vs_true(model, "spend").savefig("predicted_vs_true.png")
+    """
     evaluation = evaluation_of(run_of(model), target)
     if evaluation.target.classes:
         raise InputError(f"{evaluation.target.name} has classes, and this plot is for numbers. Use confusion.")

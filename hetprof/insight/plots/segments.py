@@ -13,7 +13,23 @@ from hetprof.tables import Source
 
 @styled
 def activity(model: Fitted, target: str | None = None) -> Chart:
-    """The score at each level of activity, above the shares of held-out and unlabelled users at that level."""
+    """The score at each level of activity, above the shares of held-out and unlabelled users at that level.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    target : str, optional
+        By default the first.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.activity(model).savefig("activity.png")
+    """
     table = groups.by_activity(model, target)
     figure = Chart(CARD, layout="constrained")
     headed(figure, "Score by activity")
@@ -41,7 +57,25 @@ def activity(model: Fitted, target: str | None = None) -> Chart:
 
 @styled
 def group_scores(model: Fitted, column: str, target: str | None = None, users: Source | None = None) -> Chart:
-    """The score for each value of a label column, or of a column of the `users` table, with 95% intervals."""
+    """The score for each value of a label column, or of a column of the `users` table, with 95% intervals.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+    column : str
+    target : str, optional
+        By default the first.
+    users : table, optional
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.group_scores(model, "tier").savefig("group_scores.png")
+    """
     table = groups.by_group(model, column, target, users)
     figure, axes = card(f"Score by {column}", size=(5, 1.2 + 0.3 * len(table)))
     if table.empty:

@@ -95,6 +95,7 @@ class Chart(Figure):
 
 
 def card(title: str, x: str = "", y: str = "", size: tuple[float, float] = CARD) -> tuple[Chart, Axes]:
+    """A figure with a title and one pair of axes."""
     figure = Chart(size, layout="constrained")
     headed(figure, title)
     axes = figure.add_subplot()
@@ -103,6 +104,7 @@ def card(title: str, x: str = "", y: str = "", size: tuple[float, float] = CARD)
 
 
 def headed(figure: Chart, title: str) -> None:
+    """Give the figure a title that fits its width."""
     figure.suptitle(shorten(title, int(figure.get_figwidth() * 10.5)), x=0.015, ha="left", size=10.5, weight="bold")
 
 

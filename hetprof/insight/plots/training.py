@@ -12,7 +12,21 @@ from hetprof.insight.runs import Fitted, run_of
 
 @styled
 def learning_curves(model: Fitted) -> Chart:
-    """Each network's loss per user, summed over the targets. A dot marks its best epoch."""
+    """Each network's loss per user, summed over the targets. A dot marks its best epoch.
+
+    Parameters
+    ----------
+    model : Profiler
+        A fitted one.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> hetprof.plots.learning_curves(model).savefig("learning_curves.png")
+    """
     run = run_of(model)
     if not run.history:
         raise InputError(f"This {run.recipe.model} model was not trained in epochs, so it has no learning curves.")

@@ -24,6 +24,8 @@ from hetprof.training.network import Rng
 
 
 class MiniGraphs(NamedTuple):
+    """The blocks of both paths to the output."""
+
     calendar: list[Any]
     """The blocks of a `CalendarSampler`; none where no unit is in use."""
     direct: list[Any]
@@ -57,9 +59,9 @@ class DefaultCalendar(PublishedCalendar):
         """The patterns start silent, and so add to a sound model."""
         return output_layer(self.patterns_width + self.settings.width, outputs, silent=self.patterns_width)
 
-    def sample(self, graph: BehaviourGraph, users: np.ndarray, rng: Rng) -> MiniGraphs:
-        calendar = super().sample(graph, users, rng) if self.units else []
-        return MiniGraphs(calendar, self.blocks(self.direct.sampler(random=rng is not None), graph, users, rng))
+    def sample(self, behaviour: BehaviourGraph, users: np.ndarray, rng: Rng) -> MiniGraphs:
+        calendar = super().sample(behaviour, users, rng) if self.units else []
+        return MiniGraphs(calendar, self.blocks(self.direct.sampler(random=rng is not None), behaviour, users, rng))
 
     def event_vectors(self, events: Any) -> Tensor | None:
         parts = [super().event_vectors(events)]
@@ -102,9 +104,9 @@ class DefaultCalendar(PublishedCalendar):
         patterns = self.patterns(mini_graph.calendar) if self.units else {}
         return patterns | {"": direct}
 
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
-        blocks = self.blocks(self.direct.sampler(random=False), graph, np.array([user]), None)
-        return self.direct.attention(blocks) | super().attention(graph, user)
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
+        blocks = self.blocks(self.direct.sampler(random=False), behaviour, np.array([user]), None)
+        return self.direct.attention(blocks) | super().attention(behaviour, user)
 
 
 def _switched_off(settings: CalendarSettings) -> list[str]:

@@ -19,54 +19,60 @@ from hetprof.training.targets import Labels
 
 @register("calendar")
 class Calendar(NeuralModel):
+    """CalendarGNN."""
+
     settings_type = CalendarSettings
     has_patterns = True
     interactive = False
     network: PublishedCalendar
 
-    def check(self, graph: BehaviourGraph) -> None:
-        check_has_times(self.name, graph)
-        if not graph.adapted_to and self.settings.published and not self._units(graph):
+    def check(self, behaviour: BehaviourGraph) -> None:
+        check_has_times(self.name, behaviour)
+        if not behaviour.adapted_to and self.settings.published and not self._units(behaviour):
             raise InputError(
                 f"No time unit or place tells these sessions apart, so {self.name} has no pattern to learn."
             )
 
-    def fit(self, graph: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
-        used = self._units(graph)
+    def fit(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> HeldOut:
+        used = self._units(behaviour)
         if constant := [name for name in self._wanted_units() if name not in used]:
             logger.info(f"{self.name} leaves out the units that do not vary in this log: {', '.join(constant)}.")
-        return super().fit(graph, labels, job)
+        return super().fit(behaviour, labels, job)
 
-    def build(self, graph: BehaviourGraph) -> PublishedCalendar:
-        units = self._units(graph)
+    def build(self, behaviour: BehaviourGraph) -> PublishedCalendar:
+        units = self._units(behaviour)
         located = None
         if self.interactive and units and PLACE not in units:  # its attention needs a place, if only the unknown one
             units.append(PLACE)
             located = False
         network = PublishedCalendar if self.settings.published else DefaultCalendar
-        metagraph = Metagraph.of(graph, units, located)
+        metagraph = Metagraph.of(behaviour, units, located)
         return network(metagraph, self.settings, units, self.outputs, self.interactive)
 
     def _wanted_units(self) -> list[str]:
         places = [PLACE] if self.settings.spatial else []
         return list(dict.fromkeys([*self.settings.time_units, *places]))
 
-    def _units(self, graph: BehaviourGraph) -> list[str]:
-        units = list(filter(graph.supports, self._wanted_units()))
+    def _units(self, behaviour: BehaviourGraph) -> list[str]:
+        units = list(filter(behaviour.units.varies, self._wanted_units()))
         return [] if self.interactive and units == [PLACE] else units
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        timed = graph.timed_sessions.degrees[users] > 0
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        timed = behaviour.timed_sessions.degrees[users] > 0
         if self.settings.published:
             return timed
         return (
-            self.informed_by_summary(graph, users) if self.settings.features else timed | super().informed(graph, users)
+            self.informed_by_summary(behaviour, users)
+            if self.settings.features
+            else timed | super().informed(behaviour, users)
         )
 
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
-        return self.network.attention(graph, user)
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
+        return self.network.attention(behaviour, user)
 
 
 @register("calendar-attn")
 class CalendarAttention(Calendar):
+    """CalendarGNN-Attn."""
+
     interactive = True

@@ -143,25 +143,25 @@ class PublishedCalendar(BlockNetwork):
     def forward(self, mini_graph: Any) -> Tensor:
         return self.head(torch.cat(list(self.user_parts(mini_graph).values()), 1))
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         widths: dict[str, int] = {}
 
         def of_chunk(chunk: np.ndarray) -> Tensor:
-            parts = self.user_parts(self.sample(graph, chunk, None))
+            parts = self.user_parts(self.sample(behaviour, chunk, None))
             widths.update({name: part.shape[1] for name, part in parts.items()})
             return torch.cat(list(parts.values()), 1)
 
-        whole = self.in_chunks(of_chunk, graph, users)
+        whole = self.in_chunks(of_chunk, behaviour, users)
         parts = np.split(whole, np.cumsum(list(widths.values())), axis=1)
         return {"user": whole} | {name: part for name, part in zip(widths, parts, strict=False) if name}
 
     @torch.no_grad()
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
         """Of CalendarGNN-Attn, on each time unit, and on each place as the mean over the kinds of unit."""
         shares: Attention = {}
         if not (self.interactive and self.units):
             return shares
-        blocks = self.blocks(self.sampler(random=False), graph, np.array([user]), None)
+        blocks = self.blocks(self.sampler(random=False), behaviour, np.array([user]), None)
         units = self.unit_vectors(blocks)
         for unit, layer in zip(self.time_units, self.to_pattern, strict=True):
             assert isinstance(layer, InteractiveAttention)
@@ -174,7 +174,7 @@ class PublishedCalendar(BlockNetwork):
 
 def of_each_session(members: Any, unit_vectors: Tensor) -> Tensor:
     """For a session -> unit relation, the row of each session's unit."""
-    return gather(unit_vectors, InEdges(members).target_of_source)
+    return gather(unit_vectors, InEdges(members).destination_of_source)
 
 
 def _by_key(block: Any, unit: str, edge_values: Tensor) -> Mapping[tuple[str, int], float]:

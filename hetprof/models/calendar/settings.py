@@ -10,6 +10,8 @@ EvenWidth = Annotated[int, Field(gt=0, multiple_of=2)]
 
 
 class CalendarSettings(EncoderSettings):
+    """Those of HGAT's encoder are for the default network's direct path."""
+
     defaults: ClassVar = {"dropout": 0.3}
     presets: ClassVar = {
         "paper": {

@@ -14,6 +14,8 @@ from hetprof.samplers import CalendarSampler
 
 
 class SessionSettings(NetworkSettings):
+    """Those of a network of stock layers, with a limit on a session's events."""
+
     defaults: ClassVar = NetworkSettings.defaults | {"hops": 1}
 
     max_session_events: PositiveInt = Field(

@@ -93,7 +93,7 @@ def _damping(catalog: Catalog, field: CatalogField) -> np.ndarray:
 
     A sum is linear in counts, so without this a store's own brand would drown what is rarer and more telling.
     """
-    uses = np.bincount(field.cells, catalog.id.users, field.tokens.num_targets) @ field.tokens.matrix()
+    uses = np.bincount(field.cells, catalog.id.users, field.tokens.num_destinations) @ field.tokens.matrix()
     repeats = np.append(np.maximum(uses, 1) / np.maximum(field.users, 1), 1)
     return (np.log2(1 + repeats) / repeats).astype(np.float32)
 
@@ -119,7 +119,7 @@ class DefaultHGAT(UserLevels):
         return self.head(self.drop(h))
 
 
-def _initial_gate(graph: BehaviourGraph) -> float:
+def _initial_gate(behaviour: BehaviourGraph) -> float:
     """Similar users say as much as histories overlap: the share of users' items that someone else has too."""
-    users = graph.items.id.users
-    return 1.0 if graph.log.links is not None else float(users[users > 1].sum() / max(users.sum(), 1))
+    users = behaviour.items.id.users
+    return 1.0 if behaviour.log.links is not None else float(users[users > 1].sum() / max(users.sum(), 1))

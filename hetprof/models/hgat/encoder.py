@@ -95,7 +95,7 @@ class UserEncoder(nn.Module, ABC):
             pool, words = self.words(blocks[0])
             edges = InEdges(blocks[0][WORD_OF]).relation
             alpha = pool.attention(blocks[0][WORD_OF], words).cpu().numpy()
-            on_words = np.bincount(edges.sources, alpha * on_items[edges.targets], len(words))
+            on_words = np.bincount(edges.sources, alpha * on_items[edges.destinations], len(words))
             tokens = blocks[0].srcnodes["word"].data["token"].tolist()
             shares |= {(TITLE, word): share for word, share in zip(tokens, on_words, strict=True)}
         return shares

@@ -15,26 +15,30 @@ from hetprof.models.registry import register
 
 @register("hgat")
 class HGAT(NeuralModel):
+    """Attention over words, items and neighbouring users."""
+
     settings_type = HGATSettings
     attends_to_users = True
     network: UserLevels
 
-    def build(self, graph: BehaviourGraph) -> UserLevels:
+    def build(self, behaviour: BehaviourGraph) -> UserLevels:
         network = PublishedHGAT if self.settings.published else DefaultHGAT
-        return network(Metagraph.of(graph), self.settings, self.outputs, self.attends_to_users)
+        return network(Metagraph.of(behaviour), self.settings, self.outputs, self.attends_to_users)
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         reads_summary = self.settings.features and not self.settings.published
-        own = self.informed_by_summary(graph, users) if reads_summary else super().informed(graph, users)
-        return own if own.all() else own | (graph.neighbours.degrees[users] > 0)
+        own = self.informed_by_summary(behaviour, users) if reads_summary else super().informed(behaviour, users)
+        return own if own.all() else own | (behaviour.neighbours.degrees[users] > 0)
 
-    def attention(self, graph: BehaviourGraph, user: int) -> Attention:
+    def attention(self, behaviour: BehaviourGraph, user: int) -> Attention:
         encoder = self.network.encoder
-        return encoder.attention(self.network.blocks(encoder.sampler(random=False), graph, np.array([user]), None))
+        return encoder.attention(self.network.blocks(encoder.sampler(random=False), behaviour, np.array([user]), None))
 
 
 @register("hgcn")
 class HGCN(HGAT):
+    """As HGAT, with graph convolution between users."""
+
     attends_to_users = False
 
 
@@ -47,4 +51,6 @@ class GAT(HGAT):
 
 @register("gcn")
 class GCN(GAT):
+    """Likewise, with graph convolution between users."""
+
     attends_to_users = False

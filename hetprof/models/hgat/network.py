@@ -49,8 +49,8 @@ class UserLevels(BlockNetwork):
     def sampler(self, random: bool) -> MiniGraphSampler:
         return self.encoder.sampler(random, self.settings.user_fanouts)
 
-    def heterograph(self, graph: BehaviourGraph) -> Any:
-        return to_heterograph(graph, self.metagraph, neighbour_hops=min(len(self.layers), 1))
+    def heterograph(self, behaviour: BehaviourGraph) -> Any:
+        return to_heterograph(behaviour, self.metagraph, neighbour_hops=min(len(self.layers), 1))
 
     def forward(self, mini_graph: list[Any]) -> Tensor:
         first_user_block = len(mini_graph) - len(self.layers)
@@ -72,15 +72,15 @@ class UserLevels(BlockNetwork):
         return h * torch.rand_like(h).ge_(rate).div_(1 - rate) if self.training and rate else h
 
     @torch.no_grad()
-    def evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self.output(self._tensor(self._level(graph, users, len(self.layers)))).cpu().numpy()
+    def evidence(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.output(self._tensor(self._level(behaviour, users, len(self.layers)))).cpu().numpy()
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
-        return {"user": self._level(graph, users, self.embedding_level)}
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+        return {"user": self._level(behaviour, users, self.embedding_level)}
 
-    def remember(self, graph: BehaviourGraph) -> None:
+    def remember(self, behaviour: BehaviourGraph) -> None:
         for level in range(len(self.layers)):
-            vectors = distributed.sharded(partial(self._level, graph, level=level), np.arange(graph.num_users))
+            vectors = distributed.sharded(partial(self._level, behaviour, level=level), np.arange(behaviour.num_users))
             self.register_buffer(f"reference_{level}", self._tensor(vectors))
 
     def memory(self) -> Memory:
@@ -91,25 +91,27 @@ class UserLevels(BlockNetwork):
             vectors = self.get_buffer(f"reference_{level}")
             self.register_buffer(f"reference_{level}", vectors.index_fill(0, self._tensor(users), 0))
 
-    def _level(self, graph: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
+    def _level(self, behaviour: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
         """The vectors of these user nodes at prediction."""
         remembered = getattr(self, f"reference_{level}", None)
         if remembered is None:
-            return self._computed(graph, users, level)
-        if not graph.adapted_to:
+            return self._computed(behaviour, users, level)
+        if not behaviour.adapted_to:
             return gather(remembered, users).cpu().numpy()
-        numbers = self.heterograph(graph).nodes["user"].data["reference"].numpy()[users]
+        numbers = self.heterograph(behaviour).nodes["user"].data["reference"].numpy()[users]
         vectors = gather(remembered, np.maximum(numbers, 0)).cpu().numpy()
-        vectors[numbers < 0] = self._computed(graph, users[numbers < 0], level)
+        vectors[numbers < 0] = self._computed(behaviour, users[numbers < 0], level)
         return vectors
 
     @torch.no_grad()
-    def _computed(self, graph: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
+    def _computed(self, behaviour: BehaviourGraph, users: np.ndarray, level: int) -> np.ndarray:
         sampler = self.encoder.sampler(random=False)
         if level == 0:
-            return self.in_chunks(lambda chunk: self.encoder(self.blocks(sampler, graph, chunk, None)), graph, users)
-        block = sampler.user_block(self.heterograph(graph), users, MAX_NEIGHBOURS)
-        below = self._level(graph, sources_of(block)["user"], level - 1)
+            return self.in_chunks(
+                lambda chunk: self.encoder(self.blocks(sampler, behaviour, chunk, None)), behaviour, users
+            )
+        block = sampler.user_block(self.heterograph(behaviour), users, MAX_NEIGHBOURS)
+        below = self._level(behaviour, sources_of(block)["user"], level - 1)
         return self.rise(level - 1, block, self._tensor(below)).cpu().numpy()
 
     def _tensor(self, vectors: np.ndarray) -> Tensor:

@@ -109,11 +109,11 @@ class PublishedHGAT(UserLevels):
     def embedding_level(self) -> int:
         return max(len(self.layers) - 1, 0)
 
-    def validation_evidence(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def validation_evidence(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """From mini graphs as small as training's. Whole neighbourhoods would reach most users in every epoch."""
         sampler = self.sampler(random=True)
         sampler.random = False
-        return self.in_chunks(lambda chunk: self(self.blocks(sampler, graph, chunk, None)), graph, users)
+        return self.in_chunks(lambda chunk: self(self.blocks(sampler, behaviour, chunk, None)), behaviour, users)
 
     def rise(self, level: int, block: Any, h: Tensor) -> Tensor:
         h = self.pass_messages(level, block, self.drop(h))

@@ -28,6 +28,8 @@ PAPER: dict[str, Any] = {
 
 
 class EncoderSettings(TrainingSettings):
+    """Of the levels from tokens to a user's own vector."""
+
     without_labels: ClassVar = {"min_users": 5, "item_dropout": 0.8}
 
     published: bool = Field(False, description="the paper's network, without the additions")
@@ -47,6 +49,8 @@ class EncoderSettings(TrainingSettings):
 
 
 class HGATSettings(EncoderSettings):
+    """With those of the levels between users."""
+
     presets: ClassVar = {"paper": PAPER}
     without_labels: ClassVar = EncoderSettings.without_labels | {"user_fanouts": []}
 
@@ -56,5 +60,7 @@ class HGATSettings(EncoderSettings):
 
 
 class MeanPoolingSettings(HGATSettings):
+    """The paper's, without attention over words and items."""
+
     defaults: ClassVar = PAPER | {"word_attention": False, "item_attention": False}
     without_labels: ClassVar = {}

@@ -29,6 +29,8 @@ _SHARES_WEIGHT = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Aggregates:
+    """From users to their rows."""
+
     common: dict[str, np.ndarray]
     """For each kind of thing, the tokens that get columns, commonest first."""
     views: list[View]
@@ -38,12 +40,12 @@ class Aggregates:
     """Among those of the views, side by side."""
 
     @classmethod
-    def fit(cls, graph: BehaviourGraph, learners: np.ndarray, job: Job) -> tuple["Aggregates", np.ndarray]:
+    def fit(cls, behaviour: BehaviourGraph, learners: np.ndarray, job: Job) -> tuple["Aggregates", np.ndarray]:
         """With the learners' rows."""
         from sklearn.utils.extmath import randomized_svd
 
-        bags = [view for view in basic_views(graph) if view.kind != "summary"]
-        views, matrices = fit_views(bags, graph, learners, job, others_too=True)
+        bags = [view for view in basic_views(behaviour) if view.kind != "summary"]
+        views, matrices = fit_views(bags, behaviour, learners, job, others_too=True)
         features = side_by_side(views, matrices, matrices[0].shape[0] if matrices else len(learners))
         holders = np.bincount(features.indices, minlength=features.shape[1])
         kept = np.sort(np.argsort(-holders, kind="stable")[:_COMPONENT_FEATURES])
@@ -53,33 +55,33 @@ class Aggregates:
         _, _, directions = randomized_svd(features, count, n_iter=3, random_state=job.seed % 2**32)
         projection = np.ascontiguousarray(directions.T, np.float32)
 
-        sample = Histories(graph, np.sort(np.random.default_rng(job.seed).permutation(learners)[:_SAMPLE_USERS]))
+        sample = Histories(behaviour, np.sort(np.random.default_rng(job.seed).permutation(learners)[:_SAMPLE_USERS]))
         common = {kind: _commonest(things.summed()) for kind, things, _ in _things(sample)}
         aggregates = cls(common, views, projection, kept)
-        return aggregates, aggregates._with_counts(graph, learners, features[: len(learners)] @ projection)
+        return aggregates, aggregates._with_counts(behaviour, learners, features[: len(learners)] @ projection)
 
-    def transform(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def transform(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         """The summary's columns come first."""
-        return self._with_counts(graph, users, self.components(graph, users))
+        return self._with_counts(behaviour, users, self.components(behaviour, users))
 
-    def components(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        features = side_by_side(self.views, transform_views(self.views, graph, users), len(users))
+    def components(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        features = side_by_side(self.views, transform_views(self.views, behaviour, users), len(users))
         return features[:, self.kept_features] @ self.projection
 
-    def column_weights(self, graph: BehaviourGraph, columns: int) -> list[float]:
+    def column_weights(self, behaviour: BehaviourGraph, columns: int) -> list[float]:
         weights = np.ones(columns)
-        weights[len(summary_columns(graph.reference)) : columns - self.projection.shape[1]] = _SHARES_WEIGHT
+        weights[len(summary_columns(behaviour.reference)) : columns - self.projection.shape[1]] = _SHARES_WEIGHT
         return weights.tolist()
 
-    def _with_counts(self, graph: BehaviourGraph, users: np.ndarray, components: np.ndarray) -> np.ndarray:
-        shares = [np.hstack(list(self._shares(Histories(graph, chunk)))) for chunk in chunks(graph, users)]
-        return np.hstack([summary_rows(graph, users), np.concatenate(shares), components], dtype=np.float32)
+    def _with_counts(self, behaviour: BehaviourGraph, users: np.ndarray, components: np.ndarray) -> np.ndarray:
+        shares = [np.hstack(list(self._shares(Histories(behaviour, chunk)))) for chunk in chunks(behaviour, users)]
+        return np.hstack([summary_rows(behaviour, users), np.concatenate(shares), components], dtype=np.float32)
 
     def _shares(self, histories: Histories) -> Iterator[np.ndarray]:
         """Of a user's events or sessions; and for each number on events, its mean with each of the commonest things."""
-        graph = histories.graph
+        behaviour = histories.behaviour
         yield np.empty((len(histories.users), 0))
-        valued_kinds = len(graph.features.event_values) * sum(
+        valued_kinds = len(behaviour.features.event_values) * sum(
             kind.startswith(("item", "event")) and len(own) > 0 for kind, own in self.common.items()
         )
         for kind, things, events in _things(histories):
@@ -94,7 +96,7 @@ class Aggregates:
             yield things.matrix().toarray() / np.where(totals, totals, np.nan)[:, None]
             if events is None:
                 continue
-            for values in graph.features.event_values.values():
+            for values in behaviour.features.event_values.values():
                 scaled = values.scaled[events[chosen]]
                 known = things.keep(~np.isnan(scaled))
                 sums = replace(known, weights=scaled[~np.isnan(scaled)]).matrix().toarray()
@@ -112,26 +114,28 @@ class Aggregates:
 
 def _things(histories: Histories) -> Iterator[tuple[str, Relation, np.ndarray | None]]:
     """For each kind: token -> user with an edge per event or session, and each edge's event if it has one."""
-    graph = histories.graph
-    reference = histories.graph.reference
+    behaviour = histories.behaviour
+    reference = histories.behaviour.reference
     by_user = histories.user_events.offsets
-    for name, field in graph.items.fields.items():
+    for name, field in behaviour.items.fields.items():
         if name != TITLE:
-            tokens = field.of(graph.log.event_item[histories.events])
+            tokens = field.of(behaviour.log.event_item[histories.events])
             of_users = Relation(tokens.offsets[by_user], tokens.sources, len(field.names))
-            yield f"item {name}", of_users, histories.events[tokens.targets]
-    for name, codes in graph.features.event_categories.items():
+            yield f"item {name}", of_users, histories.events[tokens.destinations]
+    for name, codes in behaviour.features.event_categories.items():
         own = codes[histories.events]
         size = len(reference.log.event_features[name].names or ())
         yield f"event {name}", Relation(by_user, own, size).renumber(own, size), histories.events[own >= 0]
     for unit, size in (("hour", 24), (PLACE, len(reference.log.locations))):
-        if reference.supports(unit):
-            keys = graph.unit_keys(unit, histories.sessions)
-            keys = np.append(graph.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
+        if reference.units.varies(unit):
+            keys = behaviour.units.keys(unit, histories.sessions)
+            keys = np.append(behaviour.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
             yield unit, Relation(histories.user_sessions.offsets, keys, size).renumber(keys, size), None
 
 
 def _commonest(holdings: Relation) -> np.ndarray:
     holders = np.bincount(holdings.sources, minlength=holdings.num_sources)
-    common = np.random.default_rng(0).permutation(np.flatnonzero(holders >= _FEWEST_HOLDERS * holdings.num_targets))
+    common = np.random.default_rng(0).permutation(
+        np.flatnonzero(holders >= _FEWEST_HOLDERS * holdings.num_destinations)
+    )
     return common[np.argsort(-holders[common], kind="stable")][:_COMMONEST]

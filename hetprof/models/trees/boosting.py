@@ -31,6 +31,7 @@ _PARAMETERS = {
 
 
 def lightgbm() -> Any:
+    """The library, which is imported on first use."""
     try:
         import lightgbm
     except OSError as error:
@@ -41,6 +42,8 @@ def lightgbm() -> Any:
 
 
 class Setup(NamedTuple):
+    """What all the boosters of one target share."""
+
     seed: int
     column_weights: list[float]
     """Factors on the gain of a split, for the first so many columns."""
@@ -50,6 +53,8 @@ class Setup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Boosted:
+    """Boosted trees for one output, or for one target's classes."""
+
     texts: pa.Array
     """Each fold's trees, in LightGBM's own format."""
 

@@ -20,6 +20,8 @@ _FLOOR = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Head(ABC):
+    """The trees of one target, and the arrays that turn their predictions into scores."""
+
     boosted: list[Boosted]
     arrays: dict[str, np.ndarray]
 
@@ -44,11 +46,14 @@ def fit_head(
 
 
 def restore_head(state: State) -> Head:
+    """The reverse of `Head.state`."""
     kind = {each.__name__: each for each in (Classes, Contrasts, Numbers)}[state["kind"]]
     return kind([Boosted(texts) for texts in state["boosted"]], state["arrays"])
 
 
 class Classes(Head):
+    """Trees for each class's logit."""
+
     @classmethod
     def fit(cls, target: Target, rows: np.ndarray, values: np.ndarray, setup: Setup) -> tuple[Head, np.ndarray]:
         boosted, raw = Boosted.fit(rows, values, len(target.classes), setup)

@@ -25,10 +25,10 @@ class Trees(CrossValidated):
     heads: list[Head | None]
     """One for each target; None where too few of the users have its label."""
 
-    def learn(self, graph: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
-        self.aggregates, rows = Aggregates.fit(graph, labels.users, job)
-        totals = np.flatnonzero([name.startswith(("total", "user")) for name in summary_columns(graph.reference)])
-        column_weights = self.aggregates.column_weights(graph, rows.shape[1])
+    def learn(self, behaviour: BehaviourGraph, labels: Labels, job: Job) -> np.ndarray:
+        self.aggregates, rows = Aggregates.fit(behaviour, labels.users, job)
+        totals = np.flatnonzero([name.startswith(("total", "user")) for name in summary_columns(behaviour.reference)])
+        column_weights = self.aggregates.column_weights(behaviour, rows.shape[1])
         scores = np.tile(self.targets.prior, (len(rows), 1))
 
         def learn_target(labelled: Labelled) -> Head | None:
@@ -48,10 +48,10 @@ class Trees(CrossValidated):
         self.heads = list(in_parallel(learn_target, self.targets.labelled(labels.values)))
         return scores
 
-    def scores(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         parts = [np.empty((0, len(self.targets.prior)))]
-        for chunk in filter(len, chunks(graph, users)):
-            rows = self.aggregates.transform(graph, chunk)
+        for chunk in filter(len, chunks(behaviour, users)):
+            rows = self.aggregates.transform(behaviour, chunk)
             scores = np.tile(self.targets.prior, (len(rows), 1))
             for head, columns in zip(self.heads, self.targets.columns, strict=True):
                 if head:
@@ -59,17 +59,19 @@ class Trees(CrossValidated):
             parts.append(scores)
         return np.concatenate(parts)
 
-    def embed(self, graph: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
+    def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         """The scores, and the main components of the user's views."""
-        components = np.concatenate([self.aggregates.components(graph, chunk) for chunk in chunks(graph, users)])
-        return {"user": np.hstack([self.scores(graph, users), components])}
+        components = np.concatenate(
+            [self.aggregates.components(behaviour, chunk) for chunk in chunks(behaviour, users)]
+        )
+        return {"user": np.hstack([self.scores(behaviour, users), components])}
 
-    def informed(self, graph: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        return self.informed_by_summary(graph, users)
+    def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+        return self.informed_by_summary(behaviour, users)
 
     def state(self) -> State:
         return {"aggregates": self.aggregates.state(), "heads": [head and head.state() for head in self.heads]}
 
-    def restore(self, state: State, graph: BehaviourGraph) -> None:
+    def restore(self, state: State, behaviour: BehaviourGraph) -> None:
         self.aggregates = Aggregates.restore(state["aggregates"])
         self.heads = [head and restore_head(head) for head in state["heads"]]
