@@ -12,3 +12,4 @@ default_role = "code"
 autodoc_typehints = "none"  # the docstrings say it more plainly
 autodoc_member_order = "bysource"
 napoleon_use_ivar = True
+suppress_warnings = ["misc.highlighting_failure"]  # Pygments does not know DuckDB's SQL

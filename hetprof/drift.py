@@ -85,8 +85,8 @@ def _numbers(learned: Habits, asked: Habits, chance: float) -> Iterator[str]:
 
 def _mixes(learned: Habits, asked: Habits, chance: float) -> Iterator[str]:
     for name in (name for name in learned.mixes if name in asked.mixes):
-        (ours, variances) = learned.mixes[name]
-        (theirs, _) = asked.mixes[name]
+        ours, variances = learned.mixes[name]
+        theirs, _ = asked.mixes[name]
         beyond_chance = _distance(ours, theirs) - 0.75 * chance * np.sqrt(variances).sum()
         if name == HOURS and beyond_chance > _SHIFTED_MIX:
             shift = min(range(-11, 13), key=lambda hours: _distance(np.roll(ours, hours), theirs))

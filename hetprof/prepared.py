@@ -30,7 +30,7 @@ from hetprof.tables.join import check_join
 from hetprof.tables.label_values import label_key
 from hetprof.tables.labels import labels_from_table, labels_to_table
 from hetprof.tables.pseudonyms import Pseudonyms
-from hetprof.tables.rejections import Rejections
+from hetprof.tables.rejections import Rejections, rejection_lines
 from hetprof.tables.spelling import later_schema
 from hetprof.tables.subset import log_until, log_without_users
 from hetprof.tables.values import TEXT
@@ -143,7 +143,7 @@ class Dataset:
             Label columns; by default all that could be learned. Users have `label_<name>` for each, and the first as
             `label` too: a number, or a position in the graph's `classes[name]`. Without a label it is NaN or -1.
         reverse : bool
-            Add each relation's reverse, named with "rev_" in front.
+            Add each relation's reverse, named with `rev_` in front.
         seed, test_size, group, split, validation_size
             Choose `train_mask`, `val_mask` and `test_mask` as a fit with these would.
         time_units : list of str
@@ -228,8 +228,7 @@ class Dataset:
             lines.append(f"Label {name}: {column.count():,} users ({share:.0%}), {values:,} distinct values.")
         if idle := len(self.labels.dropna(how="all")) - len(labels):
             lines.append(f"{idle:,} labelled users have no events, and are left out.")
-        lines += [f"Rows of {row['table']} {row['reason']}: {row['count']:,}." for row in self.rejected]
-        return "\n".join(lines)
+        return "\n".join([*lines, *rejection_lines(self.rejected)])
 
     def __repr__(self) -> str:
         return f"Dataset: {self.summary()}"

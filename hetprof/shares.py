@@ -10,12 +10,11 @@ from scipy.special import logit
 from hetprof.errors import InputError
 from hetprof.request import Request
 from hetprof.run import Run
-from hetprof.tables.label_values import label_key
-from hetprof.training.bands import natural_order
+from hetprof.tables.label_values import NO_VALUE, in_one_spelling
+from hetprof.training.bands import in_reading_order
 from hetprof.training.prevalence import Scored, ShareEstimator, members
 from hetprof.training.targets import Target
 
-NO_VALUE = "(no value)"
 MOST_SEGMENTS = 1_000
 _FEWEST_FOR_HINT = 5
 
@@ -77,13 +76,12 @@ def _segments(column: pd.Series | None, ids: pd.Series) -> dict[str, np.ndarray]
     cells = column.reindex(ids).reset_index(drop=True).astype(object)
     if cells.isna().all():
         raise InputError(f"None of these users has a value of {column.name}. Give their values with --users.")
-    # As with classes, spellings that differ only in form are one value.
-    cells = cells.groupby(cells.map(label_key, na_action="ignore")).transform("first")
+    cells = in_one_spelling(cells)
     names = list(cells.dropna().unique())
     if len(names) > MOST_SEGMENTS:
         raise InputError(f"{column.name} has {len(names):,} values, and the limit is {MOST_SEGMENTS:,}. Band it first.")
     positions = cells.groupby(cells.fillna(NO_VALUE)).indices
-    return {name: positions[name] for name in [*(natural_order(names) or sorted(names)), NO_VALUE] if name in positions}
+    return {name: positions[name] for name in [*in_reading_order(names), NO_VALUE] if name in positions}
 
 
 def _rows(

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from hetprof.batching import batches, value_counts
 from hetprof.errors import InputError
 from hetprof.graph import tokens
-from hetprof.graph.names import find, number
+from hetprof.graph.names import find, number, take_or
 from hetprof.graph.relation import Relation
 from hetprof.graph.word_vectors import WordVectors
 from hetprof.storage import State
@@ -69,7 +69,7 @@ class CatalogField:
     def numbers_of(self, names: pa.Array) -> np.ndarray:
         """Each name's token, or -1."""
         order, sorted_names = self._in_order
-        return np.append(order, -1)[find(names, sorted_names)]
+        return take_or(order, find(names, sorted_names), -1)
 
     @cached_property
     def _in_order(self) -> tuple[np.ndarray, pa.Array]:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hetprof.graph.behaviour import BehaviourGraph
+from hetprof.graph.names import take_or
 from hetprof.graph.summary import Histories, summarise
 from hetprof.storage import State
 
@@ -96,6 +97,6 @@ def _lone_share(histories: Histories) -> float:
     if not len(histories.events):
         return 0.0
     known = behaviour.items.reference_numbers[behaviour.log.event_item[histories.events]]
-    holders = np.append(behaviour.reference.items.id.users, 0)[known]
+    holders = take_or(behaviour.reference.items.id.users, known, 0)
     is_own = np.repeat(behaviour.reference_numbers[histories.users] >= 0, histories.user_events.sizes)
     return float(np.mean(holders <= is_own))

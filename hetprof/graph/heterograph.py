@@ -18,6 +18,7 @@ from hetprof.graph.metagraph import IN_SESSION, NEIGHBOUR_OF, EdgeType, Metagrap
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary_ranks import summary_ranks
 from hetprof.scratch import ArrayBuilder, by_rows, concatenated
+from hetprof.storage import State
 from hetprof.tables.clocks import SECONDS_PER_DAY
 from hetprof.tables.ties import id_hashes
 
@@ -46,6 +47,19 @@ class _Arrays:
 
     def count(self, node_type: str) -> int:
         return len(next(iter(self.nodes[node_type].values())))
+
+    def state(self) -> State:
+        relations = [[edge_type, own.state(), self.edges.get(edge_type)] for edge_type, own in self.relations.items()]
+        return {"relations": relations, "nodes": self.nodes}
+
+    @classmethod
+    def restore(cls, state: State) -> "_Arrays":
+        arrays = cls(nodes=state["nodes"])
+        for (source, name, destination), relation, features in state["relations"]:
+            arrays.relations[source, name, destination] = Relation.restore(relation)
+            if features:
+                arrays.edges[source, name, destination] = features
+        return arrays
 
 
 def _as_int64(numbers: np.ndarray) -> np.ndarray:
@@ -80,11 +94,12 @@ def to_heterograph(
 
 
 def share_heterograph(
-    reference: BehaviourGraph, metagraph: Metagraph, share: Callable[[Callable[[], Any]], Any]
+    reference: BehaviourGraph, metagraph: Metagraph, share: Callable[[Callable[[], State]], State]
 ) -> None:
     """Have `share` build the arrays of `to_heterograph`'s result, so that several processes can map one copy."""
     if (metagraph, None) not in reference.derived:
-        reference.derived[metagraph, None] = _to_dgl(share(partial(_reference_arrays, reference, metagraph)))
+        state = share(lambda: _reference_arrays(reference, metagraph).state())
+        reference.derived[metagraph, None] = _to_dgl(_Arrays.restore(state))
 
 
 def _reference_arrays(behaviour: BehaviourGraph, metagraph: Metagraph) -> _Arrays:

@@ -10,18 +10,18 @@ import pyarrow as pa
 
 from hetprof.errors import unknown
 from hetprof.insight.gaps import clearest_gap
-from hetprof.insight.runs import MIN_USERS, Fitted, class_names, evaluation_of, in_reading_order, run_of
+from hetprof.insight.runs import MIN_USERS, Fitted, class_names, evaluation_of, run_of
 from hetprof.prepared import active_labels
 from hetprof.run import Run
 from hetprof.tables import Source, read_labels
 from hetprof.tables.columns import find_column
 from hetprof.tables.join import check_join
-from hetprof.tables.label_values import label_key
+from hetprof.tables.label_values import NO_VALUE, in_one_spelling
 from hetprof.training.assessment import Evaluation
+from hetprof.training.bands import in_reading_order
 from hetprof.training.metrics import score_table
 
 SMALL_GROUPS = "(smaller groups)"
-NO_VALUE = "(no value)"
 _MAX_GROUPS = 12
 _BINS = 4
 _USERS_PER_LEVEL = 30
@@ -142,8 +142,7 @@ def _group_values(values: pd.Series) -> tuple[pd.Series, list[str]]:
     numbers = pd.to_numeric(values, errors="coerce")
     known = numbers[np.isfinite(numbers)]
     if known.nunique() <= _MAX_GROUPS or len(known) < values.count() / 2:
-        # As with classes, spellings that differ only in form are one value.
-        values = values.groupby(values.map(label_key, na_action="ignore")).transform("first").astype(object)
+        values = in_one_spelling(values)
         return values, in_reading_order(list(values.dropna().unique()))
     ranges, names = in_ranges(known.to_numpy())
     words = values.drop(known.index).dropna()

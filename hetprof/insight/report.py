@@ -20,6 +20,7 @@ from hetprof.insight.runs import class_names
 from hetprof.insight.thresholds import by_confidence
 from hetprof.run import Run
 from hetprof.tables import Source
+from hetprof.tables.rejections import rejection_lines
 from hetprof.training.metrics import headline
 from hetprof.training.summary import number_style
 from hetprof.training.targets import Target
@@ -159,6 +160,5 @@ def _model_card(run: Run) -> dict[str, Any]:
         "settings": recipe | run.predictor.model.settings.model_dump(),
         "versions": run.versions,
         "notes": run.notes.splitlines() + forgotten,
-        # Without their examples, which quote rows.
-        "rejected": [f"Rows of {row['table']} {row['reason']}: {row['count']:,}." for row in run.data.rejected],
+        "rejected": rejection_lines(run.data.rejected),
     }

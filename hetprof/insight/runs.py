@@ -75,11 +75,6 @@ def class_names(run: Run, target: Target) -> dict[int, str]:
     return {c: target.classes[c] for c in common} | {c: f"(rare class {n})" for n, c in enumerate(rare, 1)}
 
 
-def in_reading_order(names: list[str]) -> list[str]:
-    """Bands from low to high, and other names by the alphabet."""
-    return natural_order(names) or sorted(names)
-
-
 def evaluation_of(run: Run, target: str | None) -> Evaluation:
     """One target's held-out labels and predictions."""
     number, found = find_target(run, target)

@@ -4,9 +4,12 @@ import re
 import unicodedata
 
 import numpy as np
+import pandas as pd
 
 from hetprof.tables.values import NULL_MARKERS
 
+NO_VALUE = "(no value)"
+"""The name of the group of users whose cell is empty."""
 _BOOLEANS = {"true": "1", "false": "0"}
 _SENTINELS = [sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1)]
 _MANY_NUMBERS = 20
@@ -38,3 +41,9 @@ def placeholder_numbers(distinct: np.ndarray) -> list[float]:
     if len(rest) > _MANY_NUMBERS and rest[rest <= 0].tolist() == [-1] and np.sort(rest)[1] > 2:
         found.append(-1.0)
     return found
+
+
+def in_one_spelling(cells: pd.Series) -> pd.Series:
+    """Each cell as the first one with its `label_key` is spelt."""
+    cells = cells.astype(object)
+    return cells.groupby(cells.map(label_key, na_action="ignore")).transform("first").astype(object)

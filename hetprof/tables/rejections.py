@@ -24,3 +24,8 @@ class Rejections:
         for entry in self.entries:
             rows = "row" if entry["count"] == 1 else "rows"
             logger.warning("{table}: {count:,} {rows} {reason}. Example: {example}".format(rows=rows, **entry))
+
+
+def rejection_lines(entries: list[dict[str, Any]]) -> list[str]:
+    """A sentence for each, without its example, which quotes a row."""
+    return [f"Rows of {entry['table']} {entry['reason']}: {entry['count']:,}." for entry in entries]

@@ -35,6 +35,11 @@ def natural_order(names: Sequence[str]) -> list[str] | None:
     return None
 
 
+def in_reading_order(names: Sequence[str]) -> list[str]:
+    """Bands from low to high, and other names by the alphabet."""
+    return natural_order(names) or sorted(names)
+
+
 def _extent(name: str) -> tuple[float, float] | None:
     """The lowest and highest value that the name stands for."""
     text = name.casefold()

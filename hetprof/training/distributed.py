@@ -3,25 +3,25 @@
 import gc
 import mmap
 import os
-import pickle
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 from hetprof.messages import quiet
+from hetprof.storage.values import State, read_state, write_state
 from hetprof.training.devices import allowed_gpu
 
 T = TypeVar("T")
 
 _LONGEST_WAIT = timedelta(hours=12)
 """The others wait while rank 0 fits the linear models and the trees. A rank that dies is noticed at once."""
-_ALIGNMENT = 64
 _works_alone = False
 
 
@@ -87,31 +87,23 @@ def from_first_rank(compute: Callable[[], T]) -> T:
     return from_every_rank(_alone(compute) if rank() == 0 else None)[0]  # type: ignore[return-value]
 
 
-def once_per_machine(compute: Callable[[], T]) -> T:
-    """Compute on each machine's first rank. All its ranks then map the result's arrays from one temporary file."""
+def once_per_machine(compute: Callable[[], State]) -> State:
+    """Compute on each machine's first rank. All its ranks then map the result's arrays from temporary files."""
     if not _group() or int(os.environ.get("LOCAL_WORLD_SIZE", 1)) < 2:
         return compute()
     first_here = rank() - int(os.environ["LOCAL_RANK"])
-    with tempfile.NamedTemporaryFile(prefix="hetprof-") as file:
-        parcel = _write_parcel(_alone(compute), file) if rank() == first_here else None
-        name, structure, spans = from_every_rank(parcel)[first_here]  # type: ignore[misc]
-        with Path(name).open("rb") as shared:
-            memory = memoryview(mmap.mmap(shared.fileno(), 0, access=mmap.ACCESS_COPY))
-        from_every_rank(None)  # the file must outlast the last rank's opening it
-    return pickle.loads(structure, buffers=[memory[span] for span in spans])
+    with tempfile.TemporaryDirectory(prefix="hetprof-") as own_folder:
+        if rank() == first_here:
+            write_state(_alone(compute), Path(own_folder))
+        folder = Path(from_every_rank(own_folder)[first_here])
+        state = read_state(lambda name: _copied_on_write(folder / name))
+        from_every_rank(None)  # the files must last until every rank has them
+    return state
 
 
-def _write_parcel(value: object, file: IO[bytes]) -> tuple[str, bytes, list[slice]]:
-    """The file gets only the arrays' bytes. The rest goes to the other ranks as all their messages do."""
-    buffers: list[pickle.PickleBuffer] = []
-    structure = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    spans = []
-    for buffer in buffers:
-        file.write(bytes(_ALIGNMENT - file.tell() % _ALIGNMENT))
-        start = file.tell()
-        spans.append(slice(start, start + file.write(buffer.raw())))
-    file.flush()
-    return file.name, structure, spans
+def _copied_on_write(path: Path) -> pa.Buffer:
+    with path.open("rb") as file:
+        return pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
 
 
 def sharded(compute: Callable[[np.ndarray], np.ndarray], users: np.ndarray) -> np.ndarray:

@@ -72,7 +72,7 @@ def pattern_maps(model: Fitted, target: str | None = None) -> Chart:
 
 def _maps(run: Run, target: str | None, title: str, names: list[str]) -> Chart:
     placed = layout(run)
-    (_, found) = find_target(run, target)
+    _, found = find_target(run, target)
     labels = run.data.labels[found.name].reindex(run.behaviour.log.user_ids.take(placed.users).to_pylist())
     encoded = found.encode(labels)
     labelled = np.flatnonzero(~np.isnan(encoded))

@@ -32,7 +32,7 @@ def predicted_vs_true(model: Fitted, target: str | None = None) -> Chart:
     if evaluation.target.classes:
         raise InputError(f"{evaluation.target.name} has classes, and this plot is for numbers. Use confusion.")
     truth = evaluation.truth
-    (_, predicted, ends) = evaluation.outcome
+    _, predicted, ends = evaluation.outcome
     inside = (ends[:, 0] <= truth) & (truth <= ends[:, 1])
     drawn = np.random.default_rng(0).permutation(len(truth)) < _MAX_POINTS
     figure, axes = card("Predicted against true", "true", "predicted")

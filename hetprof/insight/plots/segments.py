@@ -35,7 +35,7 @@ def activity(model: Fitted, target: str | None = None) -> Chart:
     headed(figure, "Score by activity")
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, 2])
     levels = np.arange(len(table))
-    (metric, label, chance) = _measure(table)
+    metric, label, chance = _measure(table)
     above.axhline(chance, color=GUESS, linestyle="--", linewidth=1)
     above.vlines(levels, table[f"{metric}_low"], table[f"{metric}_high"], color=MODEL, alpha=0.35, linewidth=2)
     above.plot(levels, table[metric], "o-", color=MODEL, markersize=4.5)
@@ -88,7 +88,7 @@ def group_scores(model: Fitted, column: str, target: str | None = None, users: S
 
 def _draw_groups(axes: Axes, table: pd.DataFrame) -> None:
     rows = np.arange(len(table))
-    (metric, label, chance) = _measure(table)
+    metric, label, chance = _measure(table)
     axes.axvline(chance, color=GUESS, linestyle="--", linewidth=1)
     axes.hlines(rows, table[f"{metric}_low"], table[f"{metric}_high"], color=MODEL, alpha=0.35, linewidth=2)
     axes.plot(table[metric], rows, "o", color=MODEL, markersize=4.5)

@@ -8,6 +8,7 @@ import numpy as np
 from hetprof.graph.behaviour import BehaviourGraph
 from hetprof.graph.calendar import PLACE
 from hetprof.graph.catalog import TITLE
+from hetprof.graph.names import take_or
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary import Histories, summary_columns, summary_rows
 from hetprof.models.view_matrices import basic_views, chunks, fit_views, side_by_side, transform_views
@@ -129,7 +130,7 @@ def _things(histories: Histories) -> Iterator[tuple[str, Relation, np.ndarray | 
     for unit, size in (("hour", 24), (PLACE, len(reference.log.locations))):
         if reference.units.varies(unit):
             keys = behaviour.units.keys(unit, histories.sessions)
-            keys = np.append(behaviour.locations.reference_numbers, -1)[keys] if unit == PLACE else keys
+            keys = take_or(behaviour.locations.reference_numbers, keys, -1) if unit == PLACE else keys
             yield unit, Relation(histories.user_sessions.offsets, keys, size).renumber(keys, size), None
 
 
