@@ -109,6 +109,6 @@ def test_bad_parameters(parameters, message):
 def test_many_users_come_in_chunks(monkeypatch):
     profiler = fitted("items", "hgat")
     whole = profiler.embed()
-    monkeypatch.setattr("hetprof.profiler._USERS_PER_CHUNK", 250)
+    monkeypatch.setattr("hetprof.fitted._USERS_PER_CHUNK", 250)
     assert [len(chunk) for chunk in profiler.predict_chunks()] == [200] * 3
     np.testing.assert_allclose(profiler.embed().iloc[:, 1:], whole.iloc[:, 1:], atol=1e-5)

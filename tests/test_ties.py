@@ -29,7 +29,7 @@ def test_so_are_the_last_of_many_sessions_at_one_time():
 
 
 def test_the_cut_to_the_strongest_items_is_a_fair_sample(monkeypatch):
-    monkeypatch.setattr(views, "MAX_ITEMS", 100)
+    monkeypatch.setattr("hetprof.models.bags.MAX_ITEMS", 100)
     events = pd.DataFrame({"user_id": ["u", "v"] * 1000, "item_id": [f"i{n // 2:04}" for n in range(2000)]})
     view, _ = views.View("tokens", "item_id").fit(hetprof.prepare(events).behaviour, np.arange(2), 2)
     assert len(view.keys) == 100

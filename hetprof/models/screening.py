@@ -23,6 +23,8 @@ _FEWEST_USERS = 500
 _STANDARD_ERRORS = 3.5
 _LEAST_EXPLAINED = 0.02
 """Of the variance of the blend's errors."""
+_LEAST_UNEXPLAINED = 0.01
+"""Of the variance of the labels. A blend that leaves less has no need of a network."""
 _HOURS_PER_PART = 3
 
 
@@ -35,6 +37,9 @@ def has_calendar_signal(behaviour: BehaviourGraph, targets: Targets, blend: Held
         if target.is_skewed or len(rows) < MIN_LABELS:  # networks are never blended for a skewed amount
             continue
         errors = target.residuals(blend.scores[sample[rows], columns], values)
+        errors_of_guessing = target.residuals(np.tile(targets.prior[columns], (len(rows), 1)), values)
+        if np.square(errors).sum() < _LEAST_UNEXPLAINED * np.square(errors_of_guessing).sum():
+            continue
         # Leaving one out, a chance likeness of two users counts twice.
         least = max(np.sqrt(_LEAST_EXPLAINED), _STANDARD_ERRORS * np.sqrt(2 / len(rows)))
         if any(_leave_one_out_correlation(bag[rows], errors) > least for bag in bags):

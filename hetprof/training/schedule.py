@@ -37,7 +37,7 @@ class Schedule:
     """At most."""
     patience: int
     rate_factor: float
-    """On the learning rates."""
+    """On the learning rates. It follows the root of a step's size, as suits adaptive rules; more overshoots."""
 
     @classmethod
     def of(cls, settings: TrainingSettings, event_counts: np.ndarray) -> "Schedule":
@@ -53,7 +53,7 @@ class Schedule:
             steps=steps,
             epochs=settings.epochs or max(_FEWEST_EPOCHS, _FEWEST_STEPS_IN_ALL // usual_steps),
             patience=max(settings.patience, math.ceil(_PATIENT_STEPS / usual_steps)),
-            rate_factor=usual_steps / steps,
+            rate_factor=math.sqrt(usual_steps / steps),
         )
 
     def is_improving(self, history: list[State], validation_users: int) -> bool:

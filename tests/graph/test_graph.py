@@ -80,7 +80,9 @@ def test_the_neighbour_search_uses_the_threads_that_it_is_allowed(monkeypatch):
     search, used = similarity.sp_matmul_topn, []
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setattr(similarity, "sp_matmul_topn", lambda *a, **k: used.append(k["n_threads"]) or search(*a, **k))
-    hetprof.prepare(hetprof.datasets.planted(users=600)["events"])
+    graph = hetprof.prepare(hetprof.datasets.planted(users=600)["events"]).behaviour
+    assert not used
+    assert len(graph.neighbours.sources)
     assert used == [1]
 
 

@@ -1,6 +1,7 @@
 """Small tables, and a Log as plain values that a test can spell out."""
 
 import io
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -39,7 +40,8 @@ def sessions(log):
 
 def numbering(log):
     """All of a Log but its ids."""
-    arrays = {name: value.tolist() for name, value in vars(log).items() if isinstance(value, np.ndarray)}
+    values = {field.name: getattr(log, field.name) for field in fields(log)}
+    arrays = {name: value.tolist() for name, value in values.items() if isinstance(value, np.ndarray)}
     return arrays | {
         "event_types": log.event_types,
         "items": list(log.items.drop_columns("item_id").to_pydict().items()),

@@ -116,6 +116,6 @@ def test_short_histories_take_fewer_and_longer_steps():
     settings = TrainingSettings.resolve(None, {})
     long, short = (Schedule.of(settings, np.full(320, events)) for events in (200, 20))
     assert (long.steps, long.rate_factor) == (10, 1)
-    assert (short.steps, short.rate_factor, short.patience) == (3, pytest.approx(10 / 3), long.patience)
+    assert (short.steps, short.rate_factor, short.patience) == (3, pytest.approx((10 / 3) ** 0.5), long.patience)
     given = Schedule.of(TrainingSettings.resolve(None, {"batch_size": 16}), np.full(320, 20))
     assert (given.batch_size, given.rate_factor) == (16, 1)
