@@ -1,6 +1,6 @@
 """Matrix products for the wide layers of the published models.
 
-On a CPU, oneDNN multiplies up to three times as fast as torch's default library, and faster again in bfloat16.
+On a CPU, oneDNN multiplies about twice as fast as torch's default library, and faster again in bfloat16.
 But it compiles a kernel for each new shape, so row counts are rounded up to a few sizes.
 """
 
@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 _WIDE = 128
@@ -26,12 +27,16 @@ def multiplier(weight: Tensor, low_precision: bool = False) -> Callable[[Tensor]
     def narrowed() -> Tensor:
         return weight.bfloat16().T
 
+    @cache
+    def for_onednn() -> Tensor:
+        return weight.contiguous().to_mkldnn()
+
     def product(x: Tensor) -> Tensor:
         if not _is_wide(x, weight.shape[0]):
             return x @ weight.T
         if low_precision and _HAS_BFLOAT16:
             return (_padded(x, torch.bfloat16) @ narrowed())[: len(x)].float()
-        return torch.ops.mkldnn._linear_pointwise(_padded(x, x.dtype), weight, None, "none", [], "")[: len(x)]
+        return F.linear(_padded(x, x.dtype).to_mkldnn(), for_onednn()).to_dense()[: len(x)]
 
     return product
 
@@ -84,9 +89,8 @@ class _WideLinear(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor, low_precision: bool) -> Tensor:
         ctx.low_precision = low_precision
         ctx.save_for_backward(x, weight)
-        return (
-            multiplier(weight, low_precision)(x).add_(bias).detach()
-        )  # no longer a view, so it can be changed in place
+        outputs = multiplier(weight, low_precision)(x).add_(bias)
+        return outputs.detach()  # no longer a view, so it can be changed in place
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor, None]:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from hetprof.nn.token_table import TokenTable
 from hetprof.training.data_parallel import average_rows
@@ -60,7 +61,7 @@ class Optimizer:
         adam(list(used.values()), gradients, means, squares, [], steps, **rule)
         if self.decay:
             averages = [self.state[f"average/{name}"] for name in self.dense]
-            torch._foreach_lerp_(averages, list(self.dense.values()), 1 - self.decay)
+            get_ema_multi_avg_fn(self.decay)(averages, list(self.dense.values()), self.state["steps"])
 
     def _step_rows(self, name: str, table: Tensor, gradient: Tensor) -> None:
         rows = gradient.indices()[0]
