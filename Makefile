@@ -12,7 +12,7 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
 
 # The tests, with the oldest release of each dependency that pyproject.toml allows. It downloads several GB.
 test-floors: VENV := $(or $(FLOORS_VENV),.venv-floors)
@@ -20,7 +20,7 @@ test-floors:
 	$(MAKE) VENV=$(VENV) $(VENV)/bin/python
 	$(VENV)/bin/python tests/floors.py > $(VENV)/floors.txt
 	$(VENV)/bin/python -m pip install --quiet --constraint $(VENV)/floors.txt --editable ".[dev]"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist worksteal
 
 # Scoring on a local Spark cluster with two workers. It needs Java 17 or later.
 test-spark: install

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -22,9 +23,14 @@ def prepared(cli):
     return cli
 
 
+@cache
+def linear_model():
+    return hetprof.Profiler("linear", test_size=0.2).fit(rich_data())
+
+
 @pytest.fixture
 def trained(prepared):
-    prepared("fit", "--model", "linear", "--test-size", 0.2)
+    linear_model().save("hetprof-runs/001-linear")
     return prepared
 
 
@@ -98,19 +104,8 @@ def test_predictions_are_safe_in_a_spreadsheet_and_join_back(cli):
 )
 def test_set_overrides_config(prepared, name, text):
     Path(name).write_text(text)
-    prepared(
-        "fit",
-        "--config",
-        name,
-        "--set",
-        "heads=2",
-        "--set",
-        "user_fanouts=3,2",
-        "--set",
-        "learning_rate=1e-3",
-        "--out",
-        "r",
-    )
+    assignments = ["--set=heads=2", "--set=user_fanouts=3,2", "--set=learning_rate=1e-3"]
+    prepared("fit", "--config", name, *assignments, "--test-size", 0.2, "--out", "r")
     settings = hetprof.load("r").run.predictor.model.settings
     assert (settings.width, settings.heads, settings.user_fanouts, settings.learning_rate) == (8, 2, [3, 2], 0.001)
 
@@ -208,7 +203,7 @@ def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_pa
     home = tmp_path / "home"
     home.mkdir()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("DGL", "MPL", "XDG"))}
-    for command in ("prepare", "fit --model hgat --epochs 1 --target kids", "predict", "report"):
+    for command in ("prepare", "fit --model hgat --epochs 1 --target kids --test-size 0.2", "predict", "report"):
         arguments = [sys.executable, "-m", "hetprof", *command.split()]
         done = subprocess.run(
             arguments, cwd=tmp_path, env=inherited | {"HOME": str(home)}, capture_output=True, text=True
@@ -222,7 +217,7 @@ def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_pa
 @pytest.mark.parametrize("command", ["predict", "embed", "evaluate", "explain --user u0001", "compare --model svm"])
 def test_no_output_replaces_a_file_that_was_read_earlier(cli, tmp_path, command):
     cli("prepare", *write_tables(planted(users=40), tmp_path))
-    cli("fit", "--model", "majority")
+    cli("fit", "--model", "majority", "--test-size", 0.3)
     Path("users.csv").rename("moved.csv")
     for name in ("items.csv", "moved.csv"):
         before = Path(name).read_bytes()
