@@ -1,6 +1,8 @@
 """Held-out log loss after each stage of calibration, beside scikit-learn's logistic regression on the same scores.
 
-python -m benchmarks.calibration FOLDER... [--model auto]
+    python -m benchmarks.calibration FOLDER... [--model auto]
+
+A planted log comes last, in which some users give their label away and the others tell nothing.
 """
 
 import argparse
@@ -13,7 +15,9 @@ from sklearn.linear_model import LogisticRegression
 
 from benchmarks.accuracy import prepare_folder
 from benchmarks.measuring import markdown
+from hetprof import Dataset, prepare
 from hetprof.comparison import profiler_named
+from hetprof.datasets import planted
 from hetprof.experiment import Experiment
 from hetprof.messages import quiet
 from hetprof.models import get_model
@@ -22,10 +26,10 @@ from hetprof.training.calibration import MatrixScaling, PiecewiseScaling
 from hetprof.training.job import Job
 
 
-def losses(folder: Path, description: str) -> Iterator[dict[str, object]]:
+def losses(name: str, data: Dataset, description: str) -> Iterator[dict[str, object]]:
     """A row for each target. Two fifths of the labelled users test."""
     recipe = profiler_named(description, test_size=0.4).recipe()
-    experiment = Experiment.of(recipe, prepare_folder(folder))
+    experiment = Experiment.of(recipe, data)
     targets = experiment.targets
     model = get_model(recipe.model)(recipe.model_settings(), targets)
     labels = experiment.learners.learning(targets, recipe.seed, model.settings.validation_size)
@@ -41,9 +45,9 @@ def losses(folder: Path, description: str) -> Iterator[dict[str, object]]:
         stock = LogisticRegression(max_iter=1_000).fit(held_out.scores[known.rows, columns], known.values)
         by_stock = np.full((len(rows), len(target.classes)), -20.0)
         by_stock[:, stock.classes_.astype(int)] = stock.predict_log_proba(raw[rows, columns])
-        scores = {name: own[rows, columns] for name, own in stages.items()} | {"scikit-learn": by_stock}
-        figures = {name: target.losses(own, values).mean() for name, own in scores.items()}
-        yield {"model": description, "task": f"{folder.name} {target.name}", **figures}
+        scores = {stage: own[rows, columns] for stage, own in stages.items()} | {"scikit-learn": by_stock}
+        figures = {stage: target.losses(own, values).mean() for stage, own in scores.items()}
+        yield {"model": description, "task": f"{name} {target.name}", **figures}
 
 
 def main() -> None:
@@ -53,9 +57,12 @@ def main() -> None:
     options = parser.parse_args()
     with quiet(), one_thread_for_blas():
         models = options.model or ["auto", "hgat"]
-        table = pd.DataFrame(row for model in models for folder in options.folders for row in losses(folder, model))
+        logs = {folder.name: prepare_folder(folder) for folder in options.folders}
+        table = pd.DataFrame(row for model in models for name in logs for row in losses(name, logs[name], model))
+        mixed = prepare(**planted(users=6_000, sessions=3, strength=0.4), labels="group")
+        last = pd.DataFrame(row for model in models for row in losses("planted", mixed, model))
     means = table.groupby("model", sort=False).mean(numeric_only=True).reset_index().assign(task="mean")
-    print(markdown(pd.concat([table, means]).round(4)))
+    print(markdown(pd.concat([table, means, last]).round(4)))
 
 
 if __name__ == "__main__":
