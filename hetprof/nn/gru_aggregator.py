@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hetprof.batching import offsets_of, ranges
 from hetprof.graph.edges import InEdges
 from hetprof.graph.relation import Relation
-from hetprof.nn.dense import Dense, multiplier, outer_sum
+from hetprof.nn.dense import Dense, in_training_precision, multiplier, outer_sum
 from hetprof.nn.inputs import NodeFeatures, of_sources
 from hetprof.nn.primitives import as_index, gather, neighbour_sum
 from hetprof.nn.schedule import Schedule
@@ -63,14 +63,18 @@ class GRUAggregator(nn.Module):
         if not len(edges.relation.sources):
             return out
         schedule = Schedule.of(edges.relation)
+        if self.training:
+            x = in_training_precision(x, self.from_state.in_features)
         if edge_feat is not None:
-            gates = self.from_input(gather(x, schedule.sources) + gather(edge_feat, edges.ids_at(schedule.edges)))
+            gates = self.from_input(
+                gather(x, schedule.sources) + gather(edge_feat, edges.ids_at(schedule.edges)).to(x.dtype)
+            )
         elif len(x) < len(schedule.sources):  # each source is then projected once
             gates = neighbour_sum(Relation.of_choices(schedule.sources, len(x)), self.from_input(x))
         else:
             gates = self.from_input(gather(x, schedule.sources))
-        state = _Recurrence.apply(gates, self.from_state.weight, self.from_state.bias, schedule.sizes, self.training)
-        return out.index_copy(0, as_index(schedule.destinations, x), self.dense(state).relu_())
+        state = _Recurrence.apply(gates, self.from_state.weight, self.from_state.bias, schedule.sizes)
+        return out.index_copy(0, as_index(schedule.destinations, x), self.dense(state).relu_().to(out.dtype))
 
 
 class _Recurrence(torch.autograd.Function):
@@ -83,11 +87,10 @@ class _Recurrence(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(
-        ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int], low_precision: bool
-    ) -> Tensor:
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor, sizes: list[int]) -> Tensor:
         width = weight.shape[1]
-        from_previous = multiplier(weight, low_precision)
+        from_previous = multiplier(weight, inputs.dtype)
+        bias = bias.to(inputs.dtype)
         gates = inputs.data  # nothing else reads the projected inputs, so they are turned into the gates
         states = gates.new_empty(len(gates), width)
         recalled = torch.empty_like(states)
@@ -107,15 +110,14 @@ class _Recurrence(torch.autograd.Function):
             previous = torch.lerp(new, previous, update, out=state)
 
         ctx.sizes = sizes
-        ctx.low_precision = low_precision
         ctx.save_for_backward(gates, states, recalled, weight)
         return gather(states, _last_rows(sizes))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         gates, states, recalled, weight = ctx.saved_tensors
         sizes = ctx.sizes
-        to_previous = multiplier(weight.T, ctx.low_precision)
+        to_previous = multiplier(weight.T, gates.dtype)
         previous_states = gather(states, _previous_rows(sizes))
         # For the first step, whose previous state is zero.
         previous_by_step = [states.new_zeros(()), *(previous_states.split(sizes[1:]) if sizes[1:] else ())]
@@ -132,12 +134,12 @@ class _Recurrence(torch.autograd.Function):
                 _, update, _ = step_gates.chunk(3, 1)
                 torch.addcmul(to_previous(step_grad), grad_state, update, out=grad_state)
 
-        grad_weight = outer_sum(grad_from_state[sizes[0] :], previous_states, ctx.low_precision)
+        grad_weight = outer_sum(grad_from_state[sizes[0] :], previous_states)
         grad_bias = grad_from_state.sum(0)
         # The inputs have the same gradient, but for the new gate's, which does not pass the reset.
         grad_inputs = grad_from_state
         grad_inputs[:, 2 * weight.shape[1] :] = grad_new
-        return grad_inputs, grad_weight, grad_bias, None, None
+        return grad_inputs, grad_weight, grad_bias, None
 
 
 def _gate_gradients(

@@ -113,6 +113,6 @@ class _NeighbourSum(torch.autograd.Function):
         grad_scores = None
         if pooled:
             x, out = pooled
-            shared = _bag(torch.linalg.vecdot(grad, out)[:, None], offsets, destinations, weights)
-            grad_scores = torch.linalg.vecdot(x, grad_x) - shared[:, 0]
+            shared = _bag(torch.einsum("ij,ij->i", grad, out)[:, None], offsets, destinations, weights)
+            grad_scores = torch.einsum("ij,ij->i", x, grad_x) - shared[:, 0]
         return grad_x, grad_scores, None, None
