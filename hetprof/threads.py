@@ -46,13 +46,14 @@ def use_one_thread_if_forked() -> None:
         threadpool_limits(1, "openmp")
 
 
-def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def in_parallel(function: Callable[[T], R], items: Iterable[T], at_once: int | None = None) -> Iterator[R]:
     """`map`, on all the process's cores, for work that NumPy, SciPy, Arrow or LightGBM does without the GIL.
 
     The results come in order, and only a few are computed ahead. Within such work, `thread_count` is its share.
+    `at_once` limits the threads, for work that takes much memory.
     """
     items = list(items)
-    workers = min(thread_count(), len(items))
+    workers = min(thread_count(), len(items), at_once or len(items))
     if workers < 2:
         yield from map(function, items)
         return

@@ -48,7 +48,9 @@ def phrases(behaviour: BehaviourGraph, users: np.ndarray, field: str) -> Bag:
     titles, words = _cells_of(behaviour, behaviour.user_items.select(users), field)
     following = np.roll(words.sources, -1).astype(np.int64)
     following[words.offsets[1:][words.degrees > 0] - 1] = _END_OF_TITLE
-    return _counted_by_cell(titles, replace(words, sources=pair_keys(following, words.sources)))
+    # Most pairs are distinct. Sorting them is quicker than hashing, and they are then looked up in order.
+    keys, pairs = np.unique(pair_keys(following, words.sources), return_inverse=True)
+    return _counted_by_cell(titles, Relation(words.offsets, pairs, len(keys)), keys)
 
 
 def tokens_by_clock_hour(behaviour: BehaviourGraph, users: np.ndarray, field: str) -> Bag:
@@ -91,7 +93,8 @@ def user_category(behaviour: BehaviourGraph, users: np.ndarray, feature: str) ->
 def _tokens_of(behaviour: BehaviourGraph, items: Relation, field: str) -> Bag:
     """An id counts by its events, and a word or an attribute by its items."""
     if behaviour.items.fields[field] is not behaviour.items.id:
-        return _counted_by_cell(*_cells_of(behaviour, items, field))
+        cells, own_tokens = _cells_of(behaviour, items, field)
+        return _counted_by_cell(cells, *own_tokens.compacted())
     items = items.strongest(MAX_ITEMS, behaviour.item_hashes)
     counts, numbers = replace(items, weights=np.exp2(items.edge_weights) - 1).compacted()
     known = behaviour.items.reference_numbers[numbers]
@@ -107,9 +110,8 @@ def _cells_of(behaviour: BehaviourGraph, items: Relation, field: str) -> tuple[R
     return cells, described.tokens.select(distinct)
 
 
-def _counted_by_cell(cells: Relation, keyed: Relation) -> Bag:
-    """A key counts once in each cell that has it."""
-    features, keys = keyed.compacted()
+def _counted_by_cell(cells: Relation, features: Relation, keys: np.ndarray) -> Bag:
+    """A feature counts once in each cell that has it."""
     present = replace(features.summed(), weights=None)
     return Bag(Relation.of_matrix(cells.matrix() @ present.matrix()), keys.astype(np.int64))
 

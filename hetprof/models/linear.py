@@ -3,7 +3,7 @@
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
-from hetprof.models.view_matrices import ViewModel, chunks, transform_views
+from hetprof.models.view_matrices import ViewModel, by_chunk, transform_views
 from hetprof.models.views import View
 from hetprof.storage import State
 
@@ -21,7 +21,7 @@ class LinearModel(ViewModel):
             parts = zip(transform_views(self.views, behaviour, chunk), self.weights, strict=True)
             return sum((rows @ weights for rows, weights in parts), np.tile(self.bias, (len(chunk), 1)))
 
-        return np.concatenate([of_chunk(chunk) for chunk in chunks(behaviour, users)])
+        return by_chunk(of_chunk, behaviour, users)
 
     def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
         informed = super().informed(behaviour, users)

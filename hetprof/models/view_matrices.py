@@ -1,5 +1,7 @@
 """Which views a graph has, and their matrices for as many users as fit in memory."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -18,6 +20,7 @@ MAX_ENTRIES = 40_000_000
 """Of a training matrix, about. Larger data is sampled."""
 _VALUED_FIELDS = 4
 _PARALLEL_ENTRIES = 100_000
+_CHUNKS_AT_ONCE = 4
 
 
 def basic_views(behaviour: BehaviourGraph) -> list[View]:
@@ -109,6 +112,11 @@ def _affordable(behaviour: BehaviourGraph, users: np.ndarray, seed: int, entries
 def chunks(behaviour: BehaviourGraph, users: np.ndarray) -> list[np.ndarray]:
     """The users in runs whose matrices are small."""
     return batches(users, _entries(behaviour, users), MAX_ENTRIES // 8)
+
+
+def by_chunk(rows_of: Callable[[np.ndarray], np.ndarray], behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
+    """A row for each user. Chunks go side by side, since one view can take longer than all the others."""
+    return np.concatenate(list(in_parallel(rows_of, chunks(behaviour, users), _CHUNKS_AT_ONCE)))
 
 
 def _entries(behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:

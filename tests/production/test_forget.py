@@ -10,7 +10,7 @@ import hetprof
 from hetprof import InputError
 from hetprof.datasets import planted
 from tests.samples import stored_text, write_tables
-from tests.test_stored_formats import STORED
+from tests.test_stored_formats import FORMAT_1
 
 GONE = "u0007"
 
@@ -75,8 +75,8 @@ def test_a_run_keeps_nothing_of_the_user_and_says_what_they_shaped(model, links,
 
 @pytest.mark.parametrize("name", ["auto", "calendar-attn-paper"])
 def test_a_run_of_format_1_loses_the_user_and_keeps_the_others(name, tmp_path):
-    run = shutil.copytree(STORED / name, tmp_path / "run")
-    data = shutil.copytree(STORED / "data", tmp_path / "data")
+    run = shutil.copytree(FORMAT_1 / name, tmp_path / "run")
+    data = shutil.copytree(FORMAT_1 / "data", tmp_path / "data")
     before = hetprof.load(run, "cpu").predict()
     gone = before.user_id[3]
     hetprof.forget(gone, run, data)
@@ -86,7 +86,7 @@ def test_a_run_of_format_1_loses_the_user_and_keeps_the_others(name, tmp_path):
     if name != "auto":  # whose neighbours change
         pd.testing.assert_frame_equal(after, before.drop(3).reset_index(drop=True), atol=1e-5)
     with pytest.raises(InputError, match="Prepare it again"):
-        hetprof.append(data, STORED / "new-events.csv")
+        hetprof.append(data, FORMAT_1 / "new-events.csv")
 
 
 @pytest.mark.parametrize("text", ["u0001\r\nu0002\r\n", "\ufeffUser ID,asked\nu0001,today\nu0002,\n"])

@@ -1,5 +1,7 @@
 """The model `trees`."""
 
+from functools import partial
+
 import numpy as np
 
 from hetprof.graph.behaviour import BehaviourGraph
@@ -9,7 +11,7 @@ from hetprof.models.registry import register
 from hetprof.models.trees.aggregates import Aggregates
 from hetprof.models.trees.boosting import Setup, lightgbm
 from hetprof.models.trees.heads import Head, fit_head, restore_head
-from hetprof.models.view_matrices import chunks
+from hetprof.models.view_matrices import by_chunk
 from hetprof.storage import State
 from hetprof.threads import in_parallel
 from hetprof.training.job import Job
@@ -49,21 +51,20 @@ class Trees(CrossValidated):
         return scores
 
     def scores(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
-        parts = [np.empty((0, len(self.targets.prior)))]
-        for chunk in filter(len, chunks(behaviour, users)):
-            rows = self.aggregates.transform(behaviour, chunk)
-            scores = np.tile(self.targets.prior, (len(rows), 1))
-            for head, columns in zip(self.heads, self.targets.columns, strict=True):
-                if head:
-                    scores[:, columns] = head.scores(rows)
-            parts.append(scores)
-        return np.concatenate(parts)
+        def of_chunk(chunk: np.ndarray) -> np.ndarray:
+            scores = np.tile(self.targets.prior, (len(chunk), 1))
+            if len(chunk):
+                rows = self.aggregates.transform(behaviour, chunk)
+                for head, columns in zip(self.heads, self.targets.columns, strict=True):
+                    if head:
+                        scores[:, columns] = head.scores(rows)
+            return scores
+
+        return by_chunk(of_chunk, behaviour, users)
 
     def embed(self, behaviour: BehaviourGraph, users: np.ndarray) -> dict[str, np.ndarray]:
         """The scores, and the main components of the user's views."""
-        components = np.concatenate(
-            [self.aggregates.components(behaviour, chunk) for chunk in chunks(behaviour, users)]
-        )
+        components = by_chunk(partial(self.aggregates.components, behaviour), behaviour, users)
         return {"user": np.hstack([self.scores(behaviour, users), components])}
 
     def informed(self, behaviour: BehaviourGraph, users: np.ndarray) -> np.ndarray:
