@@ -6,6 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+# The process that leads the workers imports DGL to show a warning of theirs. On Python 3.12 that needs hetprof first.
+import hetprof  # noqa: F401
+
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch):

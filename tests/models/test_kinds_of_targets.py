@@ -51,7 +51,7 @@ def test_ordered_bands_have_their_order_and_an_error_in_bands():
 def test_an_order_that_the_names_do_not_show_must_be_listed():
     with pytest.raises(hetprof.InputError, match="--target group:ordered=a,b"):
         hetprof.Profiler("majority", "group:ordered").fit(planted_data("items"))
-    predicted = hetprof.Profiler("majority", "group:ordered=b,a").fit(planted_data("items")).predict()
+    predicted = hetprof.Profiler("majority", "group:ordered=b,a", test_size=0).fit(planted_data("items")).predict()
     assert list(predicted)[2:4] == ["group_proba_b", "group_proba_a"]
 
 

@@ -69,7 +69,8 @@ def test_the_command_line_loads_a_model_from_a_named_module_and_only_then(tmp_pa
 
     (tmp_path / "my_models.py").write_text(SOURCE)
     rich_data().save(tmp_path / "hetprof-data")
-    assert command("fit", "--module=my_models", "--model=sage", "--epochs=1", "--target=group").returncode == 0
+    fitted = command("fit", "--module=my_models", "--model=sage", "--epochs=1", "--target=group", "--test-size=0.2")
+    assert fitted.returncode == 0
     assert "--module" in command("predict").stderr
     assert "no such module" in command("predict", "--module=my_modles").stderr
     assert command("report", "--module", tmp_path / "my_models.py").returncode == 0
