@@ -70,7 +70,7 @@ def process_group(device_name: str = "auto") -> Iterator[None]:
         yield
     # gloo can abort if the group ends while a rank still holds a wrapped model.
     gc.collect()
-    from_every_rank(None)
+    torch.distributed.barrier()  # it has no tensors, whose release by gloo's threads could deadlock with the end
     torch.distributed.destroy_process_group()
 
 

@@ -92,7 +92,7 @@ class Trainer:
         def step() -> float:
             with self._seeded(0, 0) as rng:
                 loss = self.objective.loss(network(network.sample(self.behaviour, batch.users, rng)), batch.values)
-            loss.backward()
+            _backward(loss)
             return loss.item()
 
         return step
@@ -126,7 +126,7 @@ class Trainer:
             mini_graphs = self._sampled(lambda rows: network.sample(self.behaviour, labels.users[rows], rng), shares)
             for rows, mini_graph in zip(shares, mini_graphs, strict=True):
                 loss = self.objective.loss(parallel(mini_graph), labels.values[rows])
-                (loss * (steps * distributed.world_size() / len(order))).backward()
+                _backward(loss * (steps * distributed.world_size() / len(order)))
                 optimizer.step()
                 total += loss.detach()
                 advance(f"epoch {epoch}")
@@ -163,3 +163,12 @@ class Trainer:
             if self.device.type == "cuda":
                 torch.cuda.default_generators[self.device.index].manual_seed(seed)
             yield rng
+
+
+def _backward(loss: torch.Tensor) -> None:
+    try:
+        loss.backward()
+    except BaseException:
+        # Another pass empties autograd's queue. With what Ctrl-C leaves there, torch 2.4 hangs as Python exits.
+        torch.zeros((), requires_grad=True).backward()
+        raise
