@@ -75,7 +75,7 @@ def collected_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.
     size = 0
     for batch in batches:
         held.append(batch)
-        size += batch.nbytes
+        size += batch.get_total_buffer_size()
         if size >= 4 * LARGE_BYTES:
             break
     else:

@@ -46,7 +46,7 @@ class Trainer:
         self, stage: str, labels: Labels, validation: Labels | None = None, epochs: int | None = None
     ) -> tuple[Network, list[State]]:
         """Train for `epochs`, or until the loss on `validation` stops falling. Returns the best epoch's network."""
-        schedule = Schedule.of(self.settings, self.behaviour.event_counts[labels.users])
+        schedule = Schedule.of(self.settings, len(labels.users))
         epochs = epochs or schedule.epochs
         steps = schedule.steps
         self._share_graph()
@@ -58,7 +58,7 @@ class Trainer:
         with self._seeded(0, 0):
             network = self.build().to(self.device)
         decay = math.exp(-1 / (self.settings.averaging * steps)) if self.settings.averaging else 0.0
-        optimizer = Optimizer(network, self.settings, decay, schedule.rate_factor)
+        optimizer = Optimizer(network, self.settings, decay)
         history, best = self._resume(stage, network, optimizer)
         parallel = data_parallel(network, optimizer.tables)
         validation_users = len(validation.users) if validation else 0

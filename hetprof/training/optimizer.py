@@ -19,11 +19,9 @@ _ADAM = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize"
 class Optimizer:
     """A step's cost follows the rows that it touched, never the size of a table."""
 
-    def __init__(
-        self, network: nn.Module, settings: TrainingSettings, averaging_decay: float, rate_factor: float = 1.0
-    ) -> None:
-        self.learning_rate = rate_factor * settings.learning_rate
-        self.table_learning_rate = rate_factor * settings.table_learning_rate
+    def __init__(self, network: nn.Module, settings: TrainingSettings, averaging_decay: float) -> None:
+        self.learning_rate = settings.learning_rate
+        self.table_learning_rate = settings.table_learning_rate
         self.weight_decay = settings.weight_decay
         self.decay = averaging_decay
         self.weights = dict(network.named_parameters())

@@ -1,4 +1,4 @@
-"""How many users a step takes, how far it moves, and when training stops."""
+"""How many users a step takes, and when training stops."""
 
 import math
 from dataclasses import dataclass
@@ -12,10 +12,7 @@ from hetprof.training.settings import TrainingSettings
 _SMALLEST_BATCH = 32
 _LARGEST_BATCH = 256
 _USUAL_STEPS = 40
-_FEWEST_STEPS = 3
-"""In an epoch."""
-_EVENTS_PER_STEP = 2_500
-"""With fewer, a step's time goes on its overheads."""
+"""In an epoch. Fewer and larger steps would be quicker, but miss faint signals."""
 _FEWEST_EPOCHS = 30
 _FEWEST_STEPS_IN_ALL = 1_000
 """By default, training may last until it has had both."""
@@ -36,24 +33,16 @@ class Schedule:
     epochs: int
     """At most."""
     patience: int
-    rate_factor: float
-    """On the learning rates. It follows the root of a step's size, as suits adaptive rules; more overshoots."""
 
     @classmethod
-    def of(cls, settings: TrainingSettings, event_counts: np.ndarray) -> "Schedule":
-        """Where histories are short, a step takes several usual batches, and moves further to make up for it."""
-        users = len(event_counts)
-        usual = settings.batch_size or int(np.clip(users // _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
-        worthwhile = min(_EVENTS_PER_STEP / max(event_counts.mean(), 1), users / _FEWEST_STEPS, _LARGEST_BATCH)
-        batch_size = settings.batch_size or max(usual, math.ceil(worthwhile))
-        usual_steps = math.ceil(users / usual)
+    def of(cls, settings: TrainingSettings, users: int) -> "Schedule":
+        batch_size = settings.batch_size or int(np.clip(users // _USUAL_STEPS, _SMALLEST_BATCH, _LARGEST_BATCH))
         steps = math.ceil(users / batch_size)
         return cls(
             batch_size=batch_size,
             steps=steps,
-            epochs=settings.epochs or max(_FEWEST_EPOCHS, _FEWEST_STEPS_IN_ALL // usual_steps),
-            patience=max(settings.patience, math.ceil(_PATIENT_STEPS / usual_steps)),
-            rate_factor=math.sqrt(usual_steps / steps),
+            epochs=settings.epochs or max(_FEWEST_EPOCHS, _FEWEST_STEPS_IN_ALL // steps),
+            patience=max(settings.patience, math.ceil(_PATIENT_STEPS / steps)),
         )
 
     def is_improving(self, history: list[State], validation_users: int) -> bool:

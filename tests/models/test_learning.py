@@ -51,6 +51,10 @@ def test_without_its_event_types_that_log_says_nothing():
     assert score(hetprof.Profiler("hgat", "group", test_size=0.5, epochs=4).fit(data)) < 0.62
 
 
+def test_a_faint_signal_is_learned_from_few_short_histories():
+    assert score(fitted("words", "hgat", strength=0.25)) > 0.95
+
+
 def test_unseen_items_are_read_by_their_words():
     events = pd.DataFrame({"user_id": ["x", "x", "y", "y"], "item_id": ["n1", "n2", "n3", "n4"]})
     items = pd.DataFrame(

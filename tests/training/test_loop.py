@@ -11,7 +11,6 @@ from hetprof.training import checkpoints
 from hetprof.training.loop import Trainer
 from hetprof.training.objectives import LabelLoss
 from hetprof.training.optimizer import Optimizer
-from hetprof.training.schedule import Schedule
 from hetprof.training.settings import TrainingSettings
 from hetprof.training.targets import Target, Targets
 from tests.samples import rich_data
@@ -110,12 +109,3 @@ def test_the_loss_that_trains_is_the_one_that_calibrates():
         total += losses.sum()
         np.testing.assert_allclose(evidence.grad[rows, columns], residuals)
     assert loss.item() == pytest.approx(total)
-
-
-def test_short_histories_take_fewer_and_longer_steps():
-    settings = TrainingSettings.resolve(None, {})
-    long, short = (Schedule.of(settings, np.full(320, events)) for events in (200, 20))
-    assert (long.steps, long.rate_factor) == (10, 1)
-    assert (short.steps, short.rate_factor, short.patience) == (3, pytest.approx((10 / 3) ** 0.5), long.patience)
-    given = Schedule.of(TrainingSettings.resolve(None, {"batch_size": 16}), np.full(320, 20))
-    assert (given.batch_size, given.rate_factor) == (16, 1)
