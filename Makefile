@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
 
-.PHONY: demo test test-floors test-spark test-machines docs install
+.PHONY: demo test test-slow test-floors test-spark test-machines docs install
 
 demo: install
 	$(BIN)/hetprof demo
@@ -12,9 +12,13 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
 
-# The tests, with the oldest release of each dependency that pyproject.toml allows. It downloads several GB.
+# The notebooks, and the longer tests with several processes.
+test-slow: install
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m slow
+
+# All the tests, with the oldest release of each dependency that pyproject.toml allows. It downloads several GB.
 test-floors: VENV := $(or $(FLOORS_VENV),.venv-floors)
 test-floors:
 	$(MAKE) VENV=$(VENV) $(VENV)/bin/python

@@ -54,9 +54,9 @@ def planted_data(signal, **options):
 
 
 @cache
-def fitted(signal, model, **options):
-    """Trained until it stops improving, for the target `group`, with a large test split."""
-    profiler = hetprof.Profiler(model, ["group"], test_size=0.3, epochs=25, settings={"refit": False})
+def fitted(signal, model, epochs=10, **options):
+    """Trained for the target `group`, with a large test split."""
+    profiler = hetprof.Profiler(model, ["group"], test_size=0.3, epochs=epochs, settings={"refit": False})
     return profiler.fit(planted_data(signal, **options))
 
 

@@ -197,6 +197,7 @@ def _read_until(folder, stop):
 
 
 @pytest.mark.filterwarnings("ignore:This process:DeprecationWarning")
+@pytest.mark.slow
 def test_fifty_rounds_of_writers_and_readers_lose_nothing(tmp_path):
     processes = multiprocessing.get_context("forkserver")  # forking this large process is slow
     processes.set_forkserver_preload([__name__])

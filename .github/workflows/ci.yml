@@ -23,3 +23,4 @@ jobs:
       - run: bash .ci/run
         env:
           PYTHON: python${{ matrix.python }}
+      - run: make test-slow

@@ -199,6 +199,7 @@ def test_version_and_completion(cli):
     assert "--install-completion" in cli("--help").out
 
 
+@pytest.mark.slow
 def test_the_example_in_an_empty_folder_writes_nothing_to_the_home_folder(tmp_path):
     home = tmp_path / "home"
     home.mkdir()

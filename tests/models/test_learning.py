@@ -52,7 +52,7 @@ def test_without_its_event_types_that_log_says_nothing():
 
 
 def test_a_faint_signal_is_learned_from_few_short_histories():
-    assert score(fitted("words", "hgat", strength=0.25)) > 0.95
+    assert score(fitted("words", "hgat", epochs=25, strength=0.25)) > 0.95
 
 
 def test_unseen_items_are_read_by_their_words():

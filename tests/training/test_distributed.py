@@ -81,6 +81,7 @@ def test_ranks_share_the_graph_and_the_baselines_and_end_with_the_same_weights(f
     assert all(first.read_bytes() == first.with_suffix(".1").read_bytes() for first in firsts)
 
 
+@pytest.mark.slow
 def test_fit_and_predict_match_one_process_and_one_rank_writes(folder):
     done = torchrun(
         folder, "-m", "hetprof", "fit", "data", "--model=hgat", "--epochs=3", "--device=cpu", "--test-size=0.125"
@@ -97,6 +98,7 @@ def test_fit_and_predict_match_one_process_and_one_rank_writes(folder):
     )
 
 
+@pytest.mark.slow
 def test_a_killed_rank_fails_the_job(folder):
     fit = ["-m", "hetprof", "fit", "data", "--model=hgat", "--epochs=100000", "--set=patience=100000", "--device=cpu"]
     job = subprocess.Popen([*TORCHRUN, *fit, "--out=run"], cwd=folder, env=ENVIRONMENT, stderr=subprocess.DEVNULL)
