@@ -51,8 +51,8 @@ def open_parquet(path: Path, reading: Reading) -> Part:
         names = [schema.names[position] for position in positions]
         with _parsing(path, "a Parquet file"), pa.OSFile(str(path.absolute())) as file:
             stored = pq.ParquetFile(file, coerce_int96_timestamp_unit="us")
-            batches = stored.iter_batches(_BATCH_ROWS, columns=names)
-            rows = collected_table(batches, stored.read_row_groups([], names).schema)
+            batches = (batch.select(names) for batch in stored.iter_batches(_BATCH_ROWS, columns=names))
+            rows = collected_table(batches, pa.schema([stored.schema_arrow.field(name) for name in names]))
         return [rows[name].cast(pa.timestamp("us", "UTC")) if name in instants else rows[name] for name in names]
 
     header = [name.strip() for name in schema.names]
