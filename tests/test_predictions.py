@@ -86,3 +86,14 @@ def test_ridge_stack_says_when_it_learns_from_a_sample(monkeypatch):
     monkeypatch.setattr(view_matrices, "MAX_ENTRIES", 20_000)
     notes = hetprof.Profiler("ridge-stack", "group", test_size=0.125).fit(planted_data("items")).run.notes
     assert "ridge-stack learned from a sample of" in notes
+
+
+@pytest.mark.parametrize("model", ["ridge-stack", "trees"])
+def test_chunks_that_are_scored_side_by_side_give_the_same_predictions(model, monkeypatch):
+    data = planted_data("items")
+    profiler = hetprof.Profiler(model, "group", test_size=0.125).fit(data)
+    whole = profiler.predict()
+    monkeypatch.setattr(view_matrices, "MAX_ENTRIES", 80_000)
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert len(view_matrices.chunks(data.behaviour, np.arange(len(whole)))) > 2
+    pd.testing.assert_frame_equal(profiler.predict(), whole, atol=1e-6)
