@@ -1,6 +1,7 @@
 # `make demo`, `make test` and `make docs` need no earlier step. PYTHON picks the interpreter, and VENV the folder.
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist worksteal
 SUITABLE := import ensurepip, sys; sys.exit(sys.version_info[:2] not in ((3, 11), (3, 12)))
 
 .PHONY: demo test test-slow test-floors test-spark test-machines docs install
@@ -12,11 +13,11 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m "not slow"
+	$(PYTEST) -m "not slow"
 
 # The notebooks, and the longer tests with several processes.
 test-slow: install
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist worksteal -m slow
+	$(PYTEST) -m slow
 
 # All the tests, with the oldest release of each dependency that pyproject.toml allows. It downloads several GB.
 test-floors: VENV := $(or $(FLOORS_VENV),.venv-floors)
@@ -24,7 +25,7 @@ test-floors:
 	$(MAKE) VENV=$(VENV) $(VENV)/bin/python
 	$(VENV)/bin/python tests/floors.py > $(VENV)/floors.txt
 	$(VENV)/bin/python -m pip install --quiet --constraint $(VENV)/floors.txt --editable ".[dev]"
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(VENV)/bin/pytest -q -n 2 --dist worksteal
+	$(PYTEST)
 
 # Scoring on a local Spark cluster with two workers. It needs Java 17 or later.
 test-spark: install

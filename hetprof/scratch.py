@@ -75,7 +75,7 @@ def collected_table(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.
     size = 0
     for batch in batches:
         held.append(batch)
-        size += batch.get_total_buffer_size()
+        size += batch.get_total_buffer_size()  # nbytes refuses string views in some releases of pyarrow
         if size >= 4 * LARGE_BYTES:
             break
     else:

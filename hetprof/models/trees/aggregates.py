@@ -11,7 +11,7 @@ from hetprof.graph.catalog import TITLE
 from hetprof.graph.names import take_or
 from hetprof.graph.relation import Relation
 from hetprof.graph.summary import Histories, summary_columns, summary_rows
-from hetprof.models.view_matrices import basic_views, chunks, fit_views, side_by_side, transform_views
+from hetprof.models.view_matrices import basic_views, by_chunk, fit_views, side_by_side, transform_views
 from hetprof.models.views import View
 from hetprof.storage import State
 from hetprof.training.job import Job
@@ -75,8 +75,8 @@ class Aggregates:
         return weights.tolist()
 
     def _with_counts(self, behaviour: BehaviourGraph, users: np.ndarray, components: np.ndarray) -> np.ndarray:
-        shares = [np.hstack(list(self._shares(Histories(behaviour, chunk)))) for chunk in chunks(behaviour, users)]
-        return np.hstack([summary_rows(behaviour, users), np.concatenate(shares), components], dtype=np.float32)
+        shares = by_chunk(lambda chunk: np.hstack(list(self._shares(Histories(behaviour, chunk)))), behaviour, users)
+        return np.hstack([summary_rows(behaviour, users), shares, components], dtype=np.float32)
 
     def _shares(self, histories: Histories) -> Iterator[np.ndarray]:
         """Of a user's events or sessions; and for each number on events, its mean with each of the commonest things."""
